@@ -1,0 +1,22 @@
+"""The `caserec` command. Each command imports what it needs when it runs, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from caserec import __version__
+from caserec.errors import CaserecError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CaserecError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(__version__)
+def main() -> None:
+    """Turn impression logs into an evaluated, registered, servable next-click recommender."""
