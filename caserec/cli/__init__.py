@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from caserec import __version__
+from caserec.cli.demo_logs import demo_logs
 from caserec.errors import CaserecError
 
 
@@ -20,3 +21,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Turn impression logs into an evaluated, registered, servable next-click recommender."""
+
+
+main.add_command(demo_logs)
