@@ -8,6 +8,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+LARGEST_SIZE = 1_000_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +123,10 @@ def sized_kind(name: str, users: int | None, items: int | None, impressions: int
     require(
         impressions >= users,
         f"{impressions:,} impressions cannot reach {users:,} users. Ask for more impressions or fewer users.",
+    )
+    require(
+        max(items, impressions) <= LARGEST_SIZE,
+        f"A demo world is built in memory. Ask for at most {LARGEST_SIZE:,} items and impressions.",
     )
     # Slates shrink where they would leave the policy no choice, or some user no slate.
     limit = min(items // 2, impressions // users)

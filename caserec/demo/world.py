@@ -82,7 +82,7 @@ class World:
         items = _numbers(item_ids.ravel(), self._item_ids, "item").reshape(item_ids.shape)
         times = np.asarray(times, np.int64) - START
         probability = np.zeros(items.shape)
-        step = PAIRS_PER_BLOCK // max(items.shape[1], 1) + 1
+        step = PAIRS_PER_BLOCK // max(item_ids.shape[1], 1) + 1
         for first in range(0, len(users), step):
             block = slice(first, first + step)
             memory = self._journal.memory(users[block], times[block])
@@ -122,6 +122,6 @@ def _numbers(ids: Sequence[str] | np.ndarray, known: pa.Array, noun: str) -> np.
     unknown = given.filter(places.is_null()).drop_null()
     require(
         len(unknown) == 0,
-        f"This demo world has no {noun} {unknown[:1].to_pylist()}. Build it with the arguments that made the log.",
+        f"This demo world has no {noun} {unknown[:1].to_pylist()}. Was the log made with other arguments?",
     )
     return places.fill_null(-1).to_numpy().astype(np.int64)
