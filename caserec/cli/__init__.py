@@ -6,6 +6,8 @@ import click
 
 from caserec import __version__
 from caserec.cli.demo_logs import demo_logs
+from caserec.cli.download import download
+from caserec.cli.inspect import inspect
 from caserec.errors import CaserecError
 
 
@@ -24,3 +26,5 @@ def main() -> None:
 
 
 main.add_command(demo_logs)
+main.add_command(download)
+main.add_command(inspect)

@@ -1,0 +1,140 @@
+"""From `events` to `impressions`: dates, rejects, attribution, slates, order and duplicates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv
+
+from caserec.config.logs import LogSettings
+from caserec.errors import CaserecError, require
+from caserec.logs.database import Database
+from caserec.logs.limits import MAX_ITEMS
+from caserec.logs.reader import HALF_WRITTEN
+
+_A_FEW_ROWS = 5  # never too many, however small the log
+_ADVICE = {
+    "unreadable time": "If that is a time, set logs.time_format to s, ms, us, ns or a strptime pattern.",
+    "unreadable click flag": "A flag is 0 or 1, true or false, yes or no; logs.query can convert others.",
+    "undecodable ID": "Set logs.encoding.",
+    "nested ID": "Map a list to logs.columns.items, or pick the field out with logs.query.",
+    "unreadable feedback": "For a column of amounts, set at_least in logs.feedback.",
+}
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    timed: bool
+    has_feedback_time: bool
+    first_time: int | None
+    last_time: int | None
+    unmatched_click_share: float
+
+
+def clean(
+    database: Database,
+    names: Sequence[str],
+    rejects_file: Path,
+    settings: LogSettings,
+    *,
+    is_stream: bool,
+    seed: int,
+) -> Cleaned:
+    files = pa.table({"number": range(len(names) + 1), "file": [*names, "logs.query"]})
+    database.connection.register("files", files)
+    if (
+        database.value("SELECT count(*) FROM events WHERE problem = 'unreadable time'")
+        and not settings.time_format
+    ):
+        _read_written_dates(database)
+    timed = database.value("SELECT count(time) > 0 FROM events")
+    require(
+        timed or not (settings.since or settings.until), "logs.since and logs.until need a log with times."
+    )
+    facts = database.row("clean/usable", timed=timed, since=settings.since, until=settings.until)
+    _set_rejects_aside(database, rejects_file, facts["rows_read"], settings)
+    _require_impressions(database, facts, settings)
+    database.set(first_time=facts["first_time"], last_time=facts["last_time"])
+
+    is_stream = is_stream or facts["reactions"] > 0
+    unmatched = 0.0
+    if is_stream:
+        window = round(settings.attribution_minutes * 60e6)
+        unmatched = database.row("clean/attribute", attribution_window=window)["unmatched_click_share"]
+    else:
+        database.view("shown", "FROM usable")
+    items = database.row("clean/vocabulary")["items"]
+    require(items, "Every impression is still waiting for its click. Lower logs.attribution_minutes.")
+    require(
+        items <= MAX_ITEMS,
+        f"The log has {items:,} items; the limit is {MAX_ITEMS:,}. Check logs.columns.item.",
+    )
+    _gather_slates(database, facts["impressions"])
+    database.run("clean/order", seed=seed)
+    has_feedback_time = timed and (is_stream or facts["click_times"] > 0)
+    return Cleaned(timed, has_feedback_time, facts["first_time"], facts["last_time"], unmatched)
+
+
+def _read_written_dates(database: Database) -> None:
+    dates = database.row("clean/written_dates")
+    day_first, month_first = dates["only_day_first"], dates["only_month_first"]
+    if dates["example"] and bool(day_first) == bool(month_first):
+        raise CaserecError(
+            f"{dates['example']} could be day first or month first. "
+            'Set logs.time_format, such as "%d/%m/%Y %H:%M:%S" or "%m/%d/%Y %H:%M:%S".'
+        )
+    database.run("clean/apply_dates", day_first=day_first >= month_first)
+
+
+def _set_rejects_aside(database: Database, rejects_file: Path, rows_read: int, settings: LogSettings) -> None:
+    reasons = [reason for reason in database.rows("profile/dropped") if reason["rejected"]]
+    rejects_file.unlink(missing_ok=True)
+    if not reasons:
+        return
+    write_dropped(database, rejects_file, only_rejected=True)
+    count = sum(reason["rows"] for reason in reasons if reason["reason"] != HALF_WRITTEN)
+    allowed = max(settings.max_rejected_share * rows_read, _A_FEW_ROWS if settings.max_rejected_share else 0)
+    if count > allowed or count >= rows_read:
+        reason, example = reasons[0]["reason"], reasons[0]["examples"][0]
+        advice = _ADVICE.get(reason, "Fix the rows, or raise logs.max_rejected_share.")
+        raise CaserecError(
+            f"{count:,} of {rows_read:,} rows are bad; the limit is {settings.max_rejected_share * 100:g}%. "
+            f"Most often: {reason}, as in {example['file']} line {example['line']} ({example['value']!r}). {advice}"
+        )
+
+
+def write_dropped(database: Database, file: Path, *, only_rejected: bool) -> None:
+    rows = database.query("profile/dropped_rows", only_rejected=only_rejected).to_arrow_reader()
+    with csv.CSVWriter(str(file), rows.schema) as writer:
+        for batch in rows:
+            writer.write(batch)
+
+
+def _require_impressions(database: Database, facts: dict[str, Any], settings: LogSettings) -> None:
+    if facts["impressions"]:
+        return
+    others = database.value(
+        "SELECT list(DISTINCT value ORDER BY value)[:10] FROM dropped WHERE reason = 'other event'"
+    )
+    require(
+        not others,
+        f"No event is an impression. Put the one that is in logs.impression_events; the log has {others}.",
+    )
+    require(
+        not facts["reactions"], "The log has only clicks. caserec also needs what was shown and not clicked."
+    )
+    within = " from logs.since to logs.until" if settings.since or settings.until else ""
+    raise CaserecError(f"The log has no rows{within}.")
+
+
+def _gather_slates(database: Database, impressions: int) -> None:
+    spread = database.row("clean/spread_slates")
+    require(
+        spread["rows_over_a_day"] <= impressions / 100,
+        f"{spread['rows_over_a_day']:,} impressions are in slates that last over a day, so those IDs do not stand "
+        'for one showing. Set logs.columns.slate to the right column, or to "" to go by time alone.',
+    )
+    while spread["spread"] and database.run("clean/join_slates").fetchall()[0][0]:
+        pass

@@ -1,0 +1,93 @@
+"""Reads a file of item features into tags, numbers and a ready-made vector."""
+
+import re
+from dataclasses import replace
+
+import duckdb
+import pyarrow as pa
+
+from caserec.config.logs import LogSettings
+from caserec.errors import CaserecError, require
+from caserec.logs.columns import find_column, missing_column, plain, usual_names, words
+from caserec.logs.database import Database, first_line, quoted, scratch_database
+from caserec.logs.files import find_files
+from caserec.logs.load import list_expression
+from caserec.logs.reader import LINE_BITS, Reader
+from caserec.logs.sources import register_whole
+
+_CODE_NAME = re.compile(
+    r"\b(id|type|tag|category|categorie|cat|code|genre|class|statu|brand|topic|label|group)s?$"
+)
+_LIST_NAME = re.compile(r"\b(tags?|categories|category|genres?|topics?|labels|keywords|ids)$")
+_VECTOR_NAME = re.compile(r"vector|embedding|\bemb\b")
+_INDEX_NAME = re.compile(r"(unnamed\d*|index|indexlevel\d+)")
+_SCHEMA = pa.schema(
+    [
+        ("item_id", pa.string()),
+        ("tags", pa.list_(pa.string())),
+        ("numbers", pa.list_(pa.float32())),
+        ("vector", pa.list_(pa.float32())),
+    ]
+)
+
+
+def read_items(path: str, settings: LogSettings) -> pa.Table:
+    """A row per item, sorted by ID. Where an item is listed twice, its last row counts."""
+    reader = Reader(find_files([path]), replace(settings, header=()))
+    with scratch_database(settings) as database:
+        known = usual_names(["item"]) | {"id", plain(settings.columns.item or "id")}
+        parts = reader.parts(known)
+        require(parts, f"None of {path} can be read.")
+        register_whole(database, reader, parts, "item_files")
+        header = [name for name in database.types("item_files") if name != "_origin"]
+        key = _id_column(header, settings, path)
+        database.view("keyed", f"SELECT *, as_text({quoted(key)}) AS _item FROM item_files")
+        try:
+            rows = database.row("items/rows")["items"]
+        except duckdb.Error as error:
+            raise reader.failure or CaserecError(f"Cannot read {path}: {first_line(error)}") from None
+        for origin, (reason, text) in reader.bad_lines.items():
+            file, line = divmod(origin, 1 << LINE_BITS)
+            raise CaserecError(f"{reader.files[file].name} line {line}: {reason} ({text[:80]!r}).")
+        require(rows, f"{path} has no items.")
+        features = [name for name in header if name != key and not _INDEX_NAME.fullmatch(plain(name))]
+        return _features(database, features, path)
+
+
+def _id_column(header: list[str], settings: LogSettings, path: str) -> str:
+    names = (settings.columns.item, None, "id")
+    key = next(filter(None, (find_column("item", header, path, name) for name in names)), None)
+    if key is None:
+        raise CaserecError(missing_column("item", header, path))
+    return key
+
+
+def _features(database: Database, features: list[str], path: str) -> pa.Table:
+    database.set(feature_names=features)
+    tags, numbers, vectors = ["[]::VARCHAR[]"], [], []
+    for position, name in enumerate(features, 1):
+        column, spoken = quoted(name), " ".join(words(name))
+        listed = list_expression(
+            database, "item_rows", column, spaces_separate=bool(_VECTOR_NAME.search(spoken))
+        )
+        database.view("feature", f"SELECT {column} AS cell, {listed} AS parts FROM item_rows")
+        facts = database.row("items/feature")
+        is_code = _CODE_NAME.search(spoken) or _LIST_NAME.search(spoken)
+        if not facts["filled"]:
+            continue
+        if facts["numeric"] and not (is_code and facts["whole"]):
+            numbers.append(f"coalesce(feature_number({column}), 'NaN')")
+        elif facts["numeric_lists"] and (_VECTOR_NAME.search(spoken) or not (facts["whole"] or is_code)):
+            require(facts["lengths"] == 1, f"In {path}, the vectors in {name!r} differ in length.")
+            vectors.append((name, f"{listed}::FLOAT[]"))
+        else:
+            values = listed if facts["is_list"] or _LIST_NAME.search(spoken) else f"[as_text({column})]"
+            tags.append(f"as_tags(getvariable('feature_names')[{position}], {values})")
+    require(
+        len(vectors) < 2, f"{path} has several columns of vectors: {[name for name, _ in vectors]}. Keep one."
+    )
+    query = (
+        f"SELECT _item AS item_id, flatten([{', '.join(tags)}]) AS tags, [{', '.join(numbers)}]::FLOAT[] AS numbers, "
+        f"{vectors[0][1] if vectors else '[]::FLOAT[]'} AS vector FROM item_rows ORDER BY _item"
+    )
+    return database.connection.sql(query).to_arrow_table().cast(_SCHEMA)

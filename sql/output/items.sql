@@ -1,0 +1,2 @@
+-- Reads items; makes items.arrow.
+SELECT item_id FROM items ORDER BY item;

@@ -1,0 +1,45 @@
+-- Reads nothing; makes the empty tables that every file is read into, and the macros that name events.
+CREATE TABLE events (
+    origin BIGINT,
+    user_id VARCHAR,
+    item_id VARCHAR,
+    time BIGINT,
+    slate UBIGINT,      -- only ever compared within one user, so a hash will do
+    clicked BOOLEAN,
+    feedback UTINYINT,
+    random BOOLEAN,
+    reaction BOOLEAN,   -- a click or other feedback that has yet to find its impression
+    click_time BIGINT,
+    earlier INTEGER,    -- for a click from before the log began: 1 is the latest
+    problem VARCHAR,
+    value VARCHAR       -- the cell that the problem is about
+);
+
+CREATE TABLE dropped (origin BIGINT, reason VARCHAR, value VARCHAR);
+
+-- The other reasons to drop a row are no fault of the row.
+CREATE MACRO is_rejection(reason) AS reason NOT IN (
+    'duplicate', 'empty row', 'empty slate', 'other event', 'outside the days asked for',
+    'feedback with no impression', 'repeated feedback', 'may still be clicked'
+);
+
+CREATE MACRO plain(name) AS translate(lower(name::VARCHAR), '_- ', '');
+CREATE MACRO position_in(names, name) AS
+    list_position(list_transform(names::VARCHAR[], lambda known: plain(known)), plain(name));
+CREATE MACRO kind_code(name) AS position_in(getvariable('kinds'), name) + 1;
+CREATE MACRO event_code(name) AS CASE
+    WHEN position_in(getvariable('impression_events'), name) IS NOT NULL THEN 0
+    ELSE coalesce(kind_code(name), CASE WHEN position_in(getvariable('click_events'), name) IS NOT NULL THEN 1 END)
+END;
+
+CREATE MACRO is_nested(cell, text) AS CASE
+    WHEN typeof(cell) = 'VARCHAR' THEN text LIKE '{"%' OR (text LIKE '[%' AND regexp_matches(text, '^\[(["'']|.*,).*\]$'))
+    ELSE regexp_matches(typeof(cell), '^(STRUCT|MAP)|\]$')
+END;
+
+-- Past these sizes, neighbouring IDs have become the same float.
+CREATE MACRO is_rounded(cell) AS CASE typeof(cell)
+    WHEN 'DOUBLE' THEN abs(TRY_CAST(cell AS DOUBLE)) >= 2 ** 53
+    WHEN 'FLOAT' THEN abs(TRY_CAST(cell AS DOUBLE)) >= 2 ** 24
+    ELSE false
+END;
