@@ -2,9 +2,42 @@
 
 from dataclasses import dataclass, field
 
+from caserec.config.learning import AugmentationSettings, EvaluationSettings, ModelSettings
 from caserec.config.logs import LogSettings
+from caserec.config.registry import RegistrySettings
+from caserec.errors import require
 
 
 @dataclass(frozen=True)
 class Settings:
+    seed: int = 0
     logs: LogSettings = field(default_factory=LogSettings)
+    recommender: ModelSettings = field(default_factory=ModelSettings)
+    simulator: ModelSettings = field(
+        default_factory=lambda: ModelSettings(click_loss=0, exposure_loss=0, id_dropout=0.05)
+    )
+    sasrec: ModelSettings = field(
+        default_factory=lambda: ModelSettings(
+            clicks_only=True,
+            reads_context=False,
+            exposure_loss=0,
+            response_loss=0,
+            id_dropout=0,
+            earlier_clicks=0,
+            steps=51,
+            batch_impressions=2048,
+        )
+    )
+    augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
+    evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
+    registry: RegistrySettings = field(default_factory=RegistrySettings)
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**31, "seed must be between 0 and 2147483647")
+        require(self.simulator.response_loss > 0, "the simulator's response_loss must be above 0")
+        require(not self.simulator.clicks_only, "the simulator needs skips: clicks_only must be false")
+        require(self.simulator.tokeniser != "decision", "the simulator cannot read returns-to-go")
+        for name in ("recommender", "sasrec"):
+            model = getattr(self, name)
+            require(model.click_loss > 0, f"{name}.click_loss must be above 0")
+            require(model.tokeniser != "state-action", f"{name}.tokeniser: state-action is the simulator's")

@@ -1,0 +1,66 @@
+"""An ingested log, memory-mapped, and the views of it that each split allows."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from caserec.histories import Histories, Vocabulary
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+FEATURES_FILE = "features.arrow"
+
+
+def read_table(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    histories: Histories  # one per user, in the order of `users`
+    users: Vocabulary
+    items: Vocabulary
+    split: np.ndarray
+    random: np.ndarray
+    profile: dict[str, Any]
+    features: pa.Table | None = None  # item_id, tags, numbers, vector
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        table, users = read_table(folder / "impressions.arrow"), read_table(folder / "users.arrow")
+        columns = {name: table[name].to_numpy() for name in table.column_names}
+        for flag in ("clicked", "opens_slate", "random"):
+            columns[flag] = columns[flag].view(bool)
+        split, random = columns.pop("split"), columns.pop("random")
+        return cls(
+            Histories.from_lengths(np.diff(users["end"].to_numpy(), prepend=0), **columns),
+            Vocabulary(users["user_id"]),
+            Vocabulary(read_table(folder / "items.arrow")["item_id"]),
+            split,
+            random,
+            json.loads((folder / "profile.json").read_text("utf-8")),
+            read_table(folder / FEATURES_FILE) if (folder / FEATURES_FILE).exists() else None,
+        )
+
+    @property
+    def split_by_time(self) -> bool:
+        return bool(self.profile["split"]["by"] == "time")
+
+    @cached_property
+    def training(self) -> Histories:
+        """Each user's training rows, which always come first in a history."""
+        trains = self.split == TRAIN
+        end = self.histories.start + np.add.reduceat(trains, self.histories.start, dtype=np.int64)
+        histories = replace(self.histories, end=end, target=trains & ~self.random)
+        return histories.select(histories.lengths > 0)
+
+    def with_targets(self, rows: np.ndarray) -> Histories:
+        """Whole histories, of which only the marked, logged rows are to be predicted."""
+        return replace(self.histories, target=rows & ~self.random)
+
+    def owners(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.histories.end, rows, side="right")

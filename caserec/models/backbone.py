@@ -1,0 +1,67 @@
+"""The causal transformer that every neural model shares (eq. 11)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from caserec.config.learning import Architecture
+
+
+class Dropout(nn.Module):
+    """Dropout that cuts each mask from a longer one, since drawing them costs a quarter of a CPU step."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self._masks: dict[torch.dtype, Tensor] = {}
+
+    def train(self, mode: bool = True) -> "Dropout":
+        self._masks = {}
+        return super().train(mode)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.rate:
+            return x
+        masks = self._masks.get(x.dtype)
+        if masks is None or len(masks) < 2 * x.numel():
+            masks = self._masks[x.dtype] = functional.dropout(x.new_ones(4 * x.numel()), self.rate)
+        offset = int(torch.randint(len(masks) - x.numel() + 1, ()))
+        return x * masks[offset : offset + x.numel()].view(x.shape)
+
+
+class Block(nn.Module):
+    def __init__(self, architecture: Architecture, dropout: Dropout) -> None:
+        super().__init__()
+        width = architecture.width
+        self.heads = architecture.heads
+        self.dropout = dropout
+        self.attention_in = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.attention_out = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, architecture.ffn * width),
+            nn.GELU(),
+            nn.Linear(architecture.ffn * width, width),
+        )
+
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        query, key, value = self.attention_in(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
+        x = x + self.dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
+        return x + self.dropout(self.feed_forward(x))
+
+
+class Backbone(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.dropout = Dropout(architecture.dropout)
+        self.blocks = nn.ModuleList(Block(architecture, self.dropout) for _ in range(architecture.layers))
+        self.norm_in = nn.LayerNorm(architecture.width)
+        self.norm_out = nn.LayerNorm(architecture.width)
+
+    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
+        """[windows, tokens, width] in and out. With no mask, each token sees itself and those before."""
+        x = self.dropout(self.norm_in(tokens))
+        for block in self.blocks:
+            x = block(x, mask)
+        return self.norm_out(x)

@@ -1,0 +1,41 @@
+"""What every model offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from torch import Tensor
+
+from caserec.histories import Requests, Vocabulary
+from caserec.trends import Snapshot
+
+
+@dataclass(frozen=True)
+class ModelState:
+    """A model as plain data, so that storing it needs no pickle."""
+
+    values: dict[str, Any] = field(default_factory=dict)  # JSON
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    vocabularies: dict[str, Vocabulary] = field(default_factory=dict)
+
+
+class Model(ABC):
+    """Requests and results use the snapshot's item codes, whatever vocabulary the model was trained on."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
+        """[requests, items], higher first, and minus infinity for an item that it cannot recommend."""
+
+    def click_logits(self, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> Tensor | None:
+        """[requests, k]: the log-odds of a click on each item if it is shown, where the model has a view."""
+        return None
+
+    @abstractmethod
+    def state(self) -> ModelState: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, state: ModelState) -> Self: ...

@@ -1,0 +1,144 @@
+"""What a network is asked to predict: the next click (eq. 14), the next impression, and the response."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from caserec.config.learning import ModelSettings
+from caserec.histories import UNKNOWN, Vocabulary
+from caserec.models.network import ItemTable, Moments, Network
+from caserec.models.neural import NeuralModel
+from caserec.models.prior import CLICK, EXPOSURE, HEADS, RESPONSE
+from caserec.models.tokenisers import lookup
+from caserec.models.windows import NO_GAP, Windows
+from caserec.training.batches import Batch
+from caserec.training.priors import ABSENT, PriorTable
+from caserec.training.softmax import CandidateSoftmax
+
+_UNTIMED_SHARE = 0.1  # windows that lose their times, since a request need not have any
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One batch on the device, with its items renumbered into a table of just those."""
+
+    table: ItemTable
+    place: np.ndarray  # item code → row of the table
+    windows: Windows
+    moments: Moments
+    snapshot: np.ndarray
+    negatives: np.ndarray
+    log_chance: np.ndarray
+
+
+class Objective:
+    """Weighs the losses so that each head's is a mean over its own targets in a batch of the usual size."""
+
+    def __init__(
+        self,
+        model: NeuralModel,
+        settings: ModelSettings,
+        items: Vocabulary,
+        priors: PriorTable | None,
+        click_rate: float,
+        budget: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.model, self.settings, self.rng = model, settings, rng
+        self.ids = np.append(model.items.encode(items.ids), UNKNOWN)
+        self.priors = priors or PriorTable(np.zeros(1), torch.zeros(HEADS, len(items), 1))
+        self.prior_values = self.priors.values.to(model.device)
+        self.scale = 1 / budget
+        self.click_rate = click_rate
+        self._place = np.zeros(len(self.ids), np.int64)
+        self._column = np.zeros(len(self.ids), np.int64)
+
+    def __call__(self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
+        settings, step = self.settings, self._prepare(network, batch, negatives, log_chance)
+        if settings.tokeniser == "state-action":
+            shown = self._tensor(step.place[batch.shown])
+            states = network.action_states(step.windows, step.table, step.moments, shown)
+        else:
+            states = network.states(step.windows, step.table, step.moments)
+        loss = states.new_zeros((), dtype=torch.float32)
+        if settings.click_loss:
+            weight = batch.click_weight * (settings.click_loss / self.click_rate)
+            loss += self._ranking(network, CLICK, step, states, batch.click_moment, batch.click_item, weight)
+        # What a simulator chose to show, and how it answered, says nothing of real exposure or response.
+        if settings.exposure_loss and not batch.counterfactual:
+            moment = np.arange(len(batch.shown))
+            weight = np.full(len(moment), settings.exposure_loss, np.float32)
+            loss += self._ranking(network, EXPOSURE, step, states, moment, batch.shown, weight)
+        if settings.response_loss and not batch.counterfactual:
+            loss += settings.response_loss * self._response(network, step, states, batch)
+        return loss * self.scale
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.model.device, non_blocking=True)
+
+    def _prepare(self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> _Step:
+        windows = batch.windows
+        item, earlier = windows.item.numpy(), windows.earlier_item.numpy()
+        codes = np.unique(np.concatenate([item, earlier, batch.shown, batch.click_item, negatives], axis=None))
+        self._place[codes] = np.arange(len(codes))
+        ids = self.ids[codes]
+        # Hiding some IDs teaches the network what to make of items that arrive after training.
+        visible_ids = np.where(self.rng.random(len(ids)) < self.settings.id_dropout, UNKNOWN, ids)
+        rows = self._tensor(ids)
+        table = network.items(self._tensor(visible_ids), self.model.item_tags[rows], self.model.item_dense[rows])
+        untimed = self.rng.random(len(item)) < _UNTIMED_SHARE
+        windows = replace(
+            windows,
+            item=torch.from_numpy(self._place[item]),
+            earlier_item=torch.from_numpy(self._place[earlier]),
+            gap=windows.gap.masked_fill(torch.from_numpy(untimed)[:, None], NO_GAP),
+        )
+        gap = np.where(untimed[batch.window], NO_GAP, batch.gap)
+        moments = Moments(*(self._tensor(column) for column in (batch.window, batch.position, gap)))
+        snapshot = self.priors.index(batch.time)
+        return _Step(table, self._place, windows.to(self.model.device), moments, snapshot, negatives, log_chance)
+
+    def _ranking(
+        self,
+        network: Network,
+        head: int,
+        step: _Step,
+        states: Tensor,
+        moment: np.ndarray,
+        item: np.ndarray,
+        weight: np.ndarray,
+    ) -> Tensor:
+        candidates = np.append(step.negatives[0], step.negatives)
+        self._column[step.negatives] = np.arange(1, len(candidates))
+        twin = self._column[item]
+        self._column[step.negatives] = 0
+        snapshot = self._tensor(step.snapshot[moment])
+        prior = self.prior_values[head]
+        target_prior = prior[self._tensor(item), snapshot].float()
+        query = network.heads[head](lookup(states, self._tensor(moment)))
+        target, candidate = self._tensor(step.place[item]), self._tensor(step.place[candidates])
+        outputs, bias = step.table.outputs, step.table.bias[:, head]
+        with torch.autocast(query.device.type, enabled=False):
+            return CandidateSoftmax.apply(
+                query,
+                lookup(outputs, candidate),
+                lookup(bias, candidate) - self._tensor(np.append(np.float32(0), step.log_chance)),
+                (query * lookup(outputs, target)).sum(1) + lookup(bias, target) + target_prior,
+                prior[self._tensor(candidates)].T.contiguous(),
+                snapshot,
+                self._tensor(twin),
+                self._tensor(weight) * (target_prior > ABSENT),  # no model could have recommended the rest
+            )
+
+    def _response(self, network: Network, step: _Step, states: Tensor, batch: Batch) -> Tensor:
+        shown, clicked = self._tensor(step.place[batch.shown]), self._tensor(batch.clicked).float()
+        prior = self.prior_values[RESPONSE][self._tensor(batch.shown), self._tensor(step.snapshot)]
+        logits = network.click_logits(states, step.table, shown) + prior
+        loss = functional.binary_cross_entropy_with_logits(logits.float(), clicked, reduction="sum")
+        if len(self.model.rewards) > 2:
+            kinds = network.feedback_logits(states, step.table, shown, clicked).float()
+            loss = loss + functional.cross_entropy(kinds, self._tensor(batch.feedback).long(), reduction="sum")
+        return loss

@@ -1,0 +1,53 @@
+"""Cross-entropy over shared candidates, with its gradient worked out in the same pass.
+
+The [targets, candidates] logits are most of a step's memory traffic, and autograd would cross them
+several more times.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_CPU_CHUNK_CELLS = 2**19  # logits that stay in the processor's cache
+_GPU_CHUNK_CELLS = 2**28
+
+
+class CandidateSoftmax(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        query: Tensor,  # [targets, width]
+        candidates: Tensor,  # [candidates, width]; the first is a spare place for each target's own logit
+        bias: Tensor,  # [candidates]
+        target_logit: Tensor,  # [targets]
+        prior: Tensor,  # [snapshots, candidates]
+        snapshot: Tensor,  # [targets]
+        twin: Tensor,  # [targets]: the target's own place among the candidates, or 0
+        weight: Tensor,  # [targets]
+    ) -> Tensor:
+        dtype = query.dtype
+        candidates, offsets = candidates.to(dtype), (prior + bias).to(dtype)
+        # With a column of ones, one product gives the gradients of the candidates and of their biases.
+        weighted = (torch.nn.functional.pad(query, (0, 1), value=1) * weight[:, None]).to(dtype)
+        query_grad = torch.empty_like(query)
+        candidate_grad = bias.new_zeros(weighted.shape[1], len(candidates))
+        chance = torch.empty_like(target_logit)
+        rows = max((_GPU_CHUNK_CELLS if query.is_cuda else _CPU_CHUNK_CELLS) // len(candidates), 256)
+        for first in range(0, len(query), rows):
+            chunk = slice(first, first + rows)
+            logits = offsets.index_select(0, snapshot[chunk]).addmm_(query[chunk], candidates.T)
+            logits.scatter_(1, twin[chunk, None], -torch.inf)
+            logits[:, 0] = target_logit[chunk]
+            chances = logits.softmax(1)
+            chance[chunk] = chances[:, 0]
+            chances[:, 0] = 0
+            torch.mm(chances, candidates, out=query_grad[chunk])
+            candidate_grad += weighted[chunk].T @ chances
+        ctx.save_for_backward(query_grad * weight[:, None], candidate_grad, (chance - 1) * weight)
+        return -(chance.clamp(min=1e-30).log() * weight).sum()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        query, candidates, target = (saved * grads[0] for saved in ctx.saved_tensors)
+        return query, candidates[:-1].T, candidates[-1], target, None, None, None, None

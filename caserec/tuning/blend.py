@@ -1,0 +1,57 @@
+"""Fits a model's blend on validation clicks, where it shows how far each signal can be trusted."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from caserec.evaluation.cases import Cases
+from caserec.histories import Requests
+from caserec.models.blend import REPEAT_FEATURES, Blend, repeat_features
+from caserec.models.neural import NeuralModel
+from caserec.models.prior import HEADS
+from caserec.serving.recommender import Recommender, batches, visible
+from caserec.trends import Snapshot
+from caserec.tuning.optimise import minimise
+
+SHORTLIST = 100
+PULL = 10.0  # towards the click head alone, which decides where there are few cases
+
+
+def fit_blend(model: NeuralModel, recommender: Recommender, cases: Cases) -> None:
+    """A softmax regression over each case's shortlist, among the cases whose answer is on it."""
+    model.blend.weights = initial = Blend.initial()
+    terms, answers = [], []
+    for which, requests, snapshot in cases.periods():
+        lists = recommender.recommend(requests, snapshot, SHORTLIST)
+        found = lists.items == cases.items[which, None]
+        listed = np.flatnonzero(found.any(1))
+        for batch in batches(requests.select(listed), SHORTLIST):
+            chosen = listed[batch]
+            terms.append(_terms(model, visible(requests.select(chosen)), lists.items[chosen], snapshot))
+            answers.append(torch.from_numpy(np.where(lists.items[chosen] < 0, -1, found[chosen])))
+    if not terms:
+        return
+    term, answer = torch.cat(terms), torch.cat(answers)
+    term = term - term[answer == 1][:, None]
+
+    def loss(weights: Tensor) -> Tensor:
+        scores = (term @ weights).masked_fill(answer < 0, -torch.inf)
+        return (scores.logsumexp(1).sum() + PULL * (weights - initial).square().sum()) / len(term)
+
+    model.blend.weights = minimise(loss, initial)
+
+
+@torch.no_grad()
+def _terms(model: NeuralModel, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> Tensor:
+    """[requests, shortlist, terms], in the order of the blend's weights."""
+    requests, catalogue = model.readable(requests), model.catalogue(snapshot)
+    table, listed = catalogue.table, torch.from_numpy(items)
+    products = table.outputs[listed] @ model.queries(requests, table).transpose(1, 2)
+    item_terms = Blend.item_terms(table.bias[listed], catalogue.prior[listed], catalogue.is_new[listed])
+    request, item, features = repeat_features(requests.histories)
+    repeats = np.zeros((*items.shape, REPEAT_FEATURES), np.float32)
+    pair, place = np.nonzero(items[request] == item[:, None])
+    repeats[request[pair], place] = features[pair]
+    terms = torch.cat([products.cpu(), item_terms.cpu(), torch.from_numpy(repeats)], dim=2)
+    terms[..., : 2 * HEADS] *= torch.tensor(2 * model.trained_heads)
+    return terms
