@@ -56,6 +56,7 @@ class LogSettings:
                 object.__setattr__(self, name, _iso_day(name, day))  # TOML has dates, but JSON has not
         first, last = self.days
         require(first <= last, "logs.since must not be after logs.until.")
+        require(self.impression_events, "logs.impression_events must name at least one event.")
         require(self.attribution_minutes > 0, "logs.attribution_minutes must be above 0.")
         require(0 <= self.max_rejected_share <= 1, "logs.max_rejected_share must be from 0 to 1.")
         require(self.memory_gb >= 1, "logs.memory_gb must be at least 1.")

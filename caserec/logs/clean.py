@@ -49,7 +49,13 @@ def clean(
         and not settings.time_format
     ):
         _read_written_dates(database)
-    timed = database.value("SELECT count(time) > 0 FROM events")
+    clock = database.row("clean/clock")
+    timed = clock["timed"]
+    require(
+        settings.time_format or not clock["may_be_hours"],
+        "The times could be epoch seconds or hours like 2024031510. Set "
+        'logs.time_format to "s" or "%Y%m%d%H".',
+    )
     require(
         timed or not (settings.since or settings.until), "logs.since and logs.until need a log with times."
     )
@@ -101,7 +107,8 @@ def _set_rejects_aside(database: Database, rejects_file: Path, rows_read: int, s
         advice = _ADVICE.get(reason, "Fix the rows, or raise logs.max_rejected_share.")
         raise CaserecError(
             f"{count:,} of {rows_read:,} rows are bad; the limit is {settings.max_rejected_share * 100:g}%. "
-            f"Most often: {reason}, as in {example['file']} line {example['line']} ({example['value']!r}). {advice}"
+            f"Most often: {reason}, as in {example['file']} line {example['line']} "
+            f"({example['value']!r}). {advice}"
         )
 
 
@@ -120,7 +127,8 @@ def _require_impressions(database: Database, facts: dict[str, Any], settings: Lo
     )
     require(
         not others,
-        f"No event is an impression. Put the one that is in logs.impression_events; the log has {others}.",
+        f"No event is an impression. Put the one that is in logs.impression_events; the log has {others}. "
+        'If that column holds no events, set logs.columns.event = "".',
     )
     require(
         not facts["reactions"], "The log has only clicks. caserec also needs what was shown and not clicked."
@@ -133,7 +141,8 @@ def _gather_slates(database: Database, impressions: int) -> None:
     spread = database.row("clean/spread_slates")
     require(
         spread["rows_over_a_day"] <= impressions / 100,
-        f"{spread['rows_over_a_day']:,} impressions are in slates that last over a day, so those IDs do not stand "
+        f"{spread['rows_over_a_day']:,} impressions are in slates that last over a "
+        f"day, so those IDs do not stand "
         'for one showing. Set logs.columns.slate to the right column, or to "" to go by time alone.',
     )
     while spread["spread"] and database.run("clean/join_slates").fetchall()[0][0]:

@@ -69,7 +69,7 @@ def find_column(role: str, header: Sequence[str], where: str, chosen: str | None
         if header.count(chosen) == 1:
             return chosen
         return _only_match(role, header, {plain(chosen)}, where) if chosen else None
-    groups = ({plain(name) for name in group.split()} for group in _USUAL_NAMES[role])
+    groups = (_group(role, rank) for rank in range(len(_USUAL_NAMES[role])))
     return next(filter(None, (_only_match(role, header, group, where) for group in groups)), None)
 
 
@@ -93,8 +93,11 @@ def map_columns(header: Sequence[str], settings: LogSettings, where: str) -> dic
             mapping[role] = column
     require("user" in mapping, missing_column("user", header, where))
     require({"item", "items"} & set(mapping), missing_column("item", header, where))
-    if "time" not in mapping and chosen["time"] is None:
-        _refuse_unclaimed_time([name for name in header if name not in mapping.values()], where)
+    unused = [name for name in header if name not in mapping.values()]
+    if "item" in mapping and chosen["item"] is None and chosen["items"] is None:
+        _only_match("item", [mapping["item"], *unused], {plain(mapping["item"])} | _group("items", 0), where)
+    if chosen["time"] is None and plain(mapping.get("time", "date")) in _group("time", -1):
+        _refuse_unclaimed_time(unused, where)
     return mapping
 
 
@@ -110,6 +113,10 @@ def missing_column(role: str, header: Sequence[str], where: str) -> str:
     )
 
 
+def _group(role: str, rank: int) -> set[str]:
+    return set(map(plain, _USUAL_NAMES[role][rank].split()))
+
+
 def _feedback_names(kind: Feedback) -> tuple[str, ...]:
     return (kind.column,) if kind.column else (kind.name, f"is_{kind.name}")
 
@@ -123,7 +130,7 @@ def _only_match(role: str, header: Sequence[str], names: Collection[str], where:
 
 
 def _refuse_unclaimed_time(unused: Sequence[str], where: str) -> None:
-    """Going by row order when the log does have a time would quietly shuffle every history."""
+    """Going by row order or by the day when the log has a better time would quietly shuffle every history."""
     for name in unused:
         spoken = " ".join(words(name))
         require(

@@ -20,7 +20,7 @@ class Format:
         return set(map(plain, self.columns)) <= set(map(plain, names))
 
     def has_row(self, cells: Sequence[str]) -> bool:
-        return bool(self.row and re.match(self.row, "\t".join(cells)))
+        return len(cells) == len(self.columns) and bool(self.row and re.match(self.row, "\t".join(cells)))
 
 
 @cache

@@ -3,16 +3,15 @@
 import re
 from dataclasses import replace
 
-import duckdb
 import pyarrow as pa
 
 from caserec.config.logs import LogSettings
 from caserec.errors import CaserecError, require
 from caserec.logs.columns import find_column, missing_column, plain, usual_names, words
-from caserec.logs.database import Database, first_line, quoted, scratch_database
+from caserec.logs.database import Database, quoted, scratch_database
 from caserec.logs.files import find_files
-from caserec.logs.load import list_expression
 from caserec.logs.reader import LINE_BITS, Reader
+from caserec.logs.slates import list_expression
 from caserec.logs.sources import register_whole
 
 _CODE_NAME = re.compile(
@@ -42,10 +41,8 @@ def read_items(path: str, settings: LogSettings) -> pa.Table:
         header = [name for name in database.types("item_files") if name != "_origin"]
         key = _id_column(header, settings, path)
         database.view("keyed", f"SELECT *, as_text({quoted(key)}) AS _item FROM item_files")
-        try:
+        with reader.explaining_errors(path):
             rows = database.row("items/rows")["items"]
-        except duckdb.Error as error:
-            raise reader.failure or CaserecError(f"Cannot read {path}: {first_line(error)}") from None
         for origin, (reason, text) in reader.bad_lines.items():
             file, line = divmod(origin, 1 << LINE_BITS)
             raise CaserecError(f"{reader.files[file].name} line {line}: {reason} ({text[:80]!r}).")
@@ -67,9 +64,7 @@ def _features(database: Database, features: list[str], path: str) -> pa.Table:
     tags, numbers, vectors = ["[]::VARCHAR[]"], [], []
     for position, name in enumerate(features, 1):
         column, spoken = quoted(name), " ".join(words(name))
-        listed = list_expression(
-            database, "item_rows", column, spaces_separate=bool(_VECTOR_NAME.search(spoken))
-        )
+        listed = list_expression(database, "item_rows", column, " " if _VECTOR_NAME.search(spoken) else ",")
         database.view("feature", f"SELECT {column} AS cell, {listed} AS parts FROM item_rows")
         facts = database.row("items/feature")
         is_code = _CODE_NAME.search(spoken) or _LIST_NAME.search(spoken)
@@ -87,7 +82,8 @@ def _features(database: Database, features: list[str], path: str) -> pa.Table:
         len(vectors) < 2, f"{path} has several columns of vectors: {[name for name, _ in vectors]}. Keep one."
     )
     query = (
-        f"SELECT _item AS item_id, flatten([{', '.join(tags)}]) AS tags, [{', '.join(numbers)}]::FLOAT[] AS numbers, "
+        f"SELECT _item AS item_id, flatten([{', '.join(tags)}]) AS tags, "
+        f"[{', '.join(numbers)}]::FLOAT[] AS numbers, "
         f"{vectors[0][1] if vectors else '[]::FLOAT[]'} AS vector FROM item_rows ORDER BY _item"
     )
     return database.connection.sql(query).to_arrow_table().cast(_SCHEMA)

@@ -31,10 +31,8 @@ class Layout:
 
 def find_layout(file: LogFile, settings: LogSettings, known_names: Collection[str]) -> Layout:
     """Raises OSError or ArrowInvalid for a file that is cut short."""
-    with file.open() as stream:
-        magic = stream.read(4)
-    if b"PAR1".startswith(magic) and magic:
-        with file.filesystem.open_input_file(file.path) as stream:
+    with file.filesystem.open_input_file(file.path) as stream:
+        if file.size and b"PAR1".startswith(stream.read(4)):
             return Layout("parquet", pq.read_schema(stream).remove_metadata())
     with open_text(file, settings.encoding) as stream:
         head = stream.read(_HEAD_CHARACTERS).removeprefix("\ufeff")

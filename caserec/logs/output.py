@@ -27,7 +27,7 @@ def write_arrow(database: Database, folder: Path, rows: int, cleaned: Cleaned) -
             writer.write(table)
         _, offsets, characters = table.column(0).chunk(0).buffers()
         lengths = np.frombuffer(offsets, "<i4", len(table) + 1)
-        digest.update(lengths)
+        digest.update(lengths.data)
         digest.update(characters[: int(lengths[-1])])
 
     fields = [("item", pa.int32()), *((name, pa.uint8()) for name in _FLAGS)]

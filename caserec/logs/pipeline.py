@@ -50,7 +50,10 @@ def ingest(
         names = [file.name for file in files]
         rejects_file = dropped_file or folder / "rejects.csv"
         cleaned = clean(database, names, rejects_file, settings, is_stream=is_stream, seed=seed)
-        profile = {"format": "+".join(sorted({source["format"] for source in sources})), "sources": sources}
+        profile: dict[str, Any] = {
+            "format": "+".join(sorted({source["format"] for source in sources})),
+            "sources": sources,
+        }
         profile |= _measure(database, cleaned, settings)
         by_time = cleaned.timed and settings.split == "auto" and profile["random"] < profile["impressions"]
         profile["split"] = split(database, by_time=by_time, trained_until=trained_until)
@@ -71,7 +74,8 @@ def _measure(database: Database, cleaned: Cleaned, settings: LogSettings) -> dic
     largest = counts["slates"]["largest"]
     require(
         largest <= MAX_SLATE_SIZE,
-        f"One user has {largest:,} impressions with the same time or slate ID; the limit is {MAX_SLATE_SIZE:,}. "
+        f"One user has {largest:,} impressions with the same time or slate ID; the "
+        f"limit is {MAX_SLATE_SIZE:,}. "
         "Check logs.columns.time and logs.columns.slate.",
     )
     dropped = database.rows("profile/dropped")
@@ -92,8 +96,10 @@ def _training_refusal(profile: dict[str, Any], cleaned: Cleaned) -> str | None:
         return "Every impression is randomly exposed, and those are never trained on. Add the ordinary logs."
     if cleaned.unmatched_click_share > 0.5:
         return (
-            f"{cleaned.unmatched_click_share:.0%} of clicks follow no impression of that item to that user. Check "
-            "the IDs and time zones, raise logs.attribution_minutes, or leave other clicks out with logs.query."
+            f"{cleaned.unmatched_click_share:.0%} of clicks follow no impression of "
+            f"that item to that user. Check "
+            "the IDs and time zones, raise logs.attribution_minutes, or leave other "
+            "clicks out with logs.query."
         )
     if not clicks:
         return "The log has no clicks, so there is nothing to learn. Check logs.columns.clicked."
@@ -102,7 +108,8 @@ def _training_refusal(profile: dict[str, Any], cleaned: Cleaned) -> str | None:
     if min(part["clicks"] for part in parts) < _CLICKS_IN_EACH_PART:
         by_time = profile["split"]["by"] == "time"
         return (
-            f"The log is too small to split by {profile['split']['by']}: training, validation and test would hold "
+            f"The log is too small to split by {profile['split']['by']}: training, "
+            f"validation and test would hold "
             f"{parts[0]['clicks']}, {parts[1]['clicks']} and {parts[2]['clicks']} clicks, and each needs "
             f"{_CLICKS_IN_EACH_PART}. Add more logs" + (', or try logs.split = "user".' if by_time else ".")
         )

@@ -4,10 +4,13 @@ DuckDB's own readers are not used: they cannot say which line a row came from, t
 zstd file for a whole one, and they need an extension for S3.
 """
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +20,7 @@ from caserec.errors import CaserecError, require
 from caserec.logs.database import first_line
 from caserec.logs.files import LogFile, is_date_key
 from caserec.logs.layouts import Layout, find_layout
+from caserec.logs.limits import MAX_UNPARSED_LINES
 from caserec.logs.records import Records, parse_csv, parse_json
 from caserec.logs.text import Block, read_blocks
 
@@ -24,6 +28,8 @@ LINE_BITS = 40  # a row's origin is its file's number, then its line, in one int
 HALF_WRITTEN = "half-written end of the newest file"
 _BATCH_ROWS = 122_880  # DuckDB's row group
 _ENOUGH_LINES_TO_JUDGE = 100
+# Arrow tells a file that merely stops early from a damaged one only in words.
+_ENDS_EARLY = re.compile(r"Truncated compressed|magic bytes not found|Parquet file size is|it is empty")
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Reader:
     def __init__(self, files: Sequence[LogFile], settings: LogSettings) -> None:
         self.files = files
         self.bad_lines: dict[int, tuple[str, str]] = {}  # origin: reason, text
-        self.failure: CaserecError | None = None  # DuckDB would bury it in an error of its own
+        self._failure: CaserecError | None = None  # DuckDB would bury it in an error of its own
         self._settings = settings
         self._newest = max(range(len(files)), key=lambda number: (files[number].modified_ns, number))
         self._ends_in_newline: dict[int, bool] = {}
@@ -58,6 +64,16 @@ class Reader:
             except (OSError, pa.ArrowInvalid) as error:
                 self._cut_short(number, 1, error)
         return parts
+
+    @contextmanager
+    def explaining_errors(self, what: str) -> Iterator[None]:
+        """For a query that scans a stream."""
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise
+        except duckdb.Error as error:
+            raise self._failure or CaserecError(f"Cannot read {what}: {first_line(error)}") from None
 
     def stream(self, parts: Sequence[Part], names: Mapping[int, str]) -> "Stream":
         """The columns at these positions, under these names, and `_origin`."""
@@ -73,7 +89,7 @@ class Reader:
                 for columns in self._columns(part, wanted):
                     yield from pa.table(columns, schema=schema).to_batches()
         except CaserecError as error:
-            self.failure = error
+            self._failure = error
             raise
 
     def _columns(self, part: Part, wanted: list[int]) -> Iterator[list[Any]]:
@@ -116,13 +132,20 @@ class Reader:
             if not block.data.endswith(b"\n") and self._is_half_written(part, block, records, above):
                 self._cut_short(part.number, block.first_line, None, block.data.decode())
                 return
-            if len(records.bad) > max(len(records.lines), 1000) and self._settings.max_rejected_share < 0.5:
-                line, reason, text = records.bad[0]
-                raise CaserecError(
-                    f"Most of {part.file.name} is unreadable. Line {line}, {reason}: {text[:80]!r}"
-                )
+            self._refuse_mostly_unparsed(part, records)
             above = block.data
             yield records
+
+    def _refuse_mostly_unparsed(self, part: Part, records: Records) -> None:
+        """Bad lines cost Python time and memory, so a hopeless file is not read to its end."""
+        hopeless = (
+            len(records.bad) > max(len(records.lines), 1000) and self._settings.max_rejected_share < 0.5
+        )
+        if records.bad and (hopeless or len(self.bad_lines) > MAX_UNPARSED_LINES):
+            line, reason, text = records.bad[0]
+            raise CaserecError(
+                f"{part.file.name} has too many bad lines. Line {line}, {reason}: {text[:80]!r}"
+            )
 
     def _is_half_written(self, part: Part, last: Block, records: Records, above: bytes) -> bool:
         """Editors leave off the last newline too, so its absence alone proves nothing."""
@@ -139,12 +162,12 @@ class Reader:
 
     def _cut_short(self, number: int, line: int, error: Exception | None, text: str = "") -> None:
         name = self.files[number].name
-        if getattr(error, "errno", None) or "AWS Error" in str(error):  # the disk or network, not the content
-            raise CaserecError(f"Cannot read {name}: {error}")
+        if error and not _ENDS_EARLY.search(str(error)):
+            raise CaserecError(f"Cannot read {name}: {first_line(error)}")
         cause = first_line(error) if error else f"it ends in the middle of line {line}"
         require(
             number == self._newest and (len(self.files) > 1 or not error),
-            f"{name} is cut short or damaged ({cause}). Export it again, or leave it out.",
+            f"{name} is cut short ({cause}). Export it again, or leave it out.",
         )
         self.bad_lines[(number << LINE_BITS) + line] = (HALF_WRITTEN, text[:200] or cause)
 

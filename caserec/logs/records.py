@@ -1,6 +1,5 @@
 """Parses a block of CSV or JSON Lines into text columns, keeping each record's line number."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -59,9 +58,9 @@ def parse_csv(block: Block, separator: str, width: int, wanted: Sequence[int]) -
     spans[parsed] += breaks
     spans[list(ragged)] += np.array([text.count("\n") for text in ragged.values()], np.int64)
     starts = np.cumsum(spans) - spans
-    # A stray quote swallows the rows below it, which gives it away: each brings its separators along.
-    mark = re.escape(separator)
-    rows_inside = _count(table, f"(?m)\\n[^{mark}\\n]*({mark}[^{mark}\\n]*){{{min(width - 1, 999)}}}$")
+    # A stray quote swallows whole rows, which prose, with its space after each comma, does not resemble.
+    cell = f"([^{separator}\\n ][^{separator}\\n]*)?"
+    rows_inside = _count(table, f"(?m)\\n{cell}([{separator}]{cell}){{{min(width - 1, 999)}}}$")
     runaway = (rows_inside > 0) & (rows_inside >= breaks - 1)
     parsed[np.flatnonzero(parsed)[runaway]] = False
     texts = block.data.decode().split("\n")

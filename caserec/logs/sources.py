@@ -1,15 +1,13 @@
 """Groups files that read alike, and offers each group to SQL as the view `shaped`."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-import duckdb
-
 from caserec.config.logs import LogSettings
-from caserec.errors import CaserecError
 from caserec.logs.columns import map_columns, names_in_settings, plain, usual_names, words
-from caserec.logs.database import Database, first_line
+from caserec.logs.database import Database
 from caserec.logs.formats import known_formats
 from caserec.logs.reader import Part, Reader
 
@@ -31,6 +29,7 @@ def open_sources(
     """Each source is `shaped` until the next one is taken."""
     known = usual_names() | names_in_settings(settings)
     parts = reader.parts(known)
+    shared = posixpath.commonprefix([file.path for file in reader.files]).rpartition("/")[0]
     for random in (False, True):
         chosen = [part for part in parts if (part.file.path in random_paths) == random]
         if settings.query and chosen:
@@ -38,7 +37,7 @@ def open_sources(
             continue
         groups = defaultdict(list)
         for part in chosen:
-            groups[part.schema, _event_in_name(part.file.name, settings)].append(part)
+            groups[part.schema, _event_in_name(part.file.path.removeprefix(shared), settings)].append(part)
         for (_, event), group in groups.items():
             where, name, header = group[0].file.name, *_shape(database, reader, group, known, settings)
             yield Source(where, name, header, map_columns(header, settings, where), len(group), random, event)
@@ -74,22 +73,20 @@ def _query_source(
 ) -> Source:
     register_whole(database, reader, parts, "all_files")
     database.run("read/logs_for_query", file_names=[file.name for file in reader.files])
-    try:
+    where = "the result of logs.query"
+    with reader.explaining_errors(where):
         database.connection.execute(f"CREATE OR REPLACE TABLE queried AS {settings.query}")
-    except duckdb.Error as error:
-        raise reader.failure or CaserecError(f"logs.query failed: {first_line(error)}") from None
     header = list(database.types("queried"))
     # Rows that lost their origin are numbered as the lines of one more file.
     numbered = f"SELECT *, origin_of({len(reader.files)}, rowid + 1) AS _origin FROM queried"
     database.view("shaped", "FROM queried" if "_origin" in header else numbered)
-    where = "the result of logs.query"
     return Source(where, "query", header, map_columns(header, settings, where), len(parts), random, None)
 
 
 def _event_in_name(path: str, settings: LogSettings) -> str | None:
     """clicks/day1.csv and day1_clicks.csv hold clicks. The name nearest to the file decides."""
     events = [*settings.impression_events, *(kind.name for kind in settings.feedback), *settings.click_events]
-    for name in reversed(path.split("/")[-4:]):
+    for name in reversed(path.split("/")):
         spoken = f" {' '.join(words(name))} "
         for event in events:
             if any(f" {' '.join(words(event))}{plural} " in spoken for plural in ("", "s")):

@@ -42,7 +42,8 @@ def read_blocks(file: LogFile, encoding: str, *, skip: int = 0, quoted: bool = F
             too_long = len(text) - text.rfind("\n") + len(rest) > MAX_LINE_CHARACTERS
             require(
                 not too_long,
-                f"{file.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, at or after line {line}. "
+                f"{file.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, "
+                f"at or after line {line}. "
                 "A log has one record a line.",
             )
             text += rest

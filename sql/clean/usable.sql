@@ -6,6 +6,7 @@ CREATE VIEW judged_events AS
 SELECT *, CASE
     WHEN time < getvariable('window_start') OR time >= getvariable('window_end') THEN 'outside the days asked for'
     WHEN problem IS NOT NULL THEN problem
+    WHEN greatest(time, click_time) > getvariable('horizon') THEN 'over a year after the rest'
     WHEN time IS NULL AND getvariable('timed') THEN 'no time'
 END AS reason
 FROM events;

@@ -11,7 +11,7 @@ typed AS (
         as_time(time, time_number) AS shown_at,
         as_text(click_time) IS NOT NULL AND click_time_number IS DISTINCT FROM 0 AS has_click_time,
         CASE WHEN has_click_time THEN as_time(click_time, click_time_number) END AS clicked_at,
-        CASE WHEN getvariable('has_event') THEN event_code(event) ELSE 0 END AS code,
+        CASE WHEN getvariable('has_event') THEN coalesce(event_code(event), nullif(kind, 0)) ELSE 0 END AS code,
         CASE WHEN getvariable('has_flag') THEN as_flag(clicked) ELSE has_click_time END AS flag,
         as_flag(random) AS random_flag
     FROM numbered

@@ -26,10 +26,17 @@ CREATE MACRO is_rejection(reason) AS reason NOT IN (
 CREATE MACRO plain(name) AS translate(lower(name::VARCHAR), '_- ', '');
 CREATE MACRO position_in(names, name) AS
     list_position(list_transform(names::VARCHAR[], lambda known: plain(known)), plain(name));
-CREATE MACRO kind_code(name) AS position_in(getvariable('kinds'), name) + 1;
+CREATE MACRO kind_code(kinds, name) AS position_in(getvariable(kinds), name) + 1;
 CREATE MACRO event_code(name) AS CASE
     WHEN position_in(getvariable('impression_events'), name) IS NOT NULL THEN 0
-    ELSE coalesce(kind_code(name), CASE WHEN position_in(getvariable('click_events'), name) IS NOT NULL THEN 1 END)
+    ELSE coalesce(
+        kind_code('kind_events', name), CASE WHEN position_in(getvariable('click_events'), name) IS NOT NULL THEN 1 END
+    )
+END;
+
+CREATE MACRO slate_fault(items, clicks, parallel) AS CASE
+    WHEN parallel AND len(clicks) <> len(items) THEN 'lists of unequal length'
+    WHEN NOT parallel AND NOT list_has_all(items, clicks) THEN 'clicked item is not in the slate'
 END;
 
 CREATE MACRO is_nested(cell, text) AS CASE

@@ -1,0 +1,61 @@
+import math
+from pathlib import Path
+
+import pytest
+
+from caserec.config.logs import LogSettings
+from caserec.errors import CaserecError
+from caserec.logs import read_items
+from tests.logs.samples import as_csv, as_jsonl, as_parquet
+
+KUAIRAND = Path(__file__).parents[3] / "shared/data/kuairand/video_features_basic_pure.csv"
+HEADER = ("Product ID", "author_id", "tags", "price", "title", "embedding")
+ROWS = [("7", 12, ["a", "b c"], None, "Red, big", [0.5, 0.25]), ("007", 3, [], 9.5, None, [1.0, 0.0])]
+
+
+def items(file):
+    return read_items(str(file), LogSettings()).to_pydict()
+
+
+@pytest.mark.parametrize("save", [as_csv, as_jsonl, as_parquet])
+def test_columns_become_tags_numbers_and_a_vector(write, save):
+    table = items(write(save(ROWS, HEADER)))
+    assert table["item_id"] == ["007", "7"]
+    assert list(map(sorted, table["tags"])) == [
+        ["author_id=3"],
+        ["author_id=12", "tags=a", "tags=b c", "title=Red, big"],
+    ]
+    assert table["numbers"] == [[9.5], [pytest.approx(math.nan, nan_ok=True)]]
+    assert table["vector"] == [[1.0, 0.0], [0.5, 0.25]]
+
+
+def test_written_lists_codes_an_index_and_a_repeated_item(write):
+    text = 'Catalogue\n;id;tag;cast;music_type\n0;a;1;old;1.0\n1;a;"3,12";Al|Bo;9.0\n2;b;3;Al;\n'
+    assert items(write(text)) == {
+        "item_id": ["a", "b"],
+        "tags": [["tag=3", "tag=12", "cast=Al", "cast=Bo", "music_type=9"], ["tag=3", "cast=Al"]],
+        "numbers": [[], []],
+        "vector": [[], []],
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,price\na,1\n", "no item column"),
+        ("item_id,price\n", "no items"),
+        ("item_id,price\na,1\nb,1,2\n", "line 3: wrong number of cells"),
+        ('item_id,v\na,"[0.1, 0.2]"\nb,[0.3]\n', "differ in length"),
+    ],
+)
+def test_a_bad_item_file_gets_one_line(write, text, message):
+    with pytest.raises(CaserecError, match=message):
+        items(write(text))
+
+
+@pytest.mark.skipif(not KUAIRAND.exists(), reason="needs the KuaiRand sample")
+def test_kuairands_video_features():
+    table = items(KUAIRAND)
+    assert {"author_id=7349781", "video_type=NORMAL", "music_type=9", "tag=39"} <= set(table["tags"][0])
+    assert table["numbers"][0] == [87433, 720, 1280]
+    assert not any("," in tag for tags in table["tags"] for tag in tags)
