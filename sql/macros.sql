@@ -6,7 +6,7 @@ CREATE MACRO trimmed(cell) AS CASE WHEN cell LIKE ' %' OR cell LIKE '% ' THEN tr
 -- typeof() is folded before the query runs, so a column pays only for its own branch.
 CREATE MACRO as_text(cell) AS CASE
     WHEN typeof(cell) = 'VARCHAR' THEN
-        CASE WHEN trimmed(cell::VARCHAR) NOT IN ('', '\N', 'NULL', 'null') THEN trimmed(cell::VARCHAR) END
+        CASE WHEN trimmed(cell::VARCHAR) NOT IN ('', '\N', 'NULL', 'null', 'NaN') THEN trimmed(cell::VARCHAR) END
     -- pandas stores whole numbers as floats once one of them is missing.
     WHEN typeof(cell) IN ('DOUBLE', 'FLOAT') THEN nullif(regexp_replace(cell::VARCHAR, '\.0$', ''), 'nan')
     ELSE cell::VARCHAR

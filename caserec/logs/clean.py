@@ -71,12 +71,7 @@ def clean(
         unmatched = database.row("clean/attribute", attribution_window=window)["unmatched_click_share"]
     else:
         database.view("shown", "FROM usable")
-    items = database.row("clean/vocabulary")["items"]
-    require(items, "Every impression is still waiting for its click. Lower logs.attribution_minutes.")
-    require(
-        items <= MAX_ITEMS,
-        f"The log has {items:,} items; the limit is {MAX_ITEMS:,}. Check logs.columns.item.",
-    )
+    _number_users_and_items(database)
     _gather_slates(database, facts["impressions"])
     database.run("clean/order", seed=seed)
     has_feedback_time = timed and (is_stream or facts["click_times"] > 0)
@@ -135,6 +130,22 @@ def _require_impressions(database: Database, facts: dict[str, Any], settings: Lo
     )
     within = " from logs.since to logs.until" if settings.since or settings.until else ""
     raise CaserecError(f"The log has no rows{within}.")
+
+
+def _number_users_and_items(database: Database) -> None:
+    found = database.row("clean/vocabulary")
+    items = found["items"]
+    require(items, "Every impression is still waiting for its click. Lower logs.attribution_minutes.")
+    require(
+        items <= MAX_ITEMS,
+        f"The log has {items:,} items; the limit is {MAX_ITEMS:,}. Check logs.columns.item.",
+    )
+    require(
+        not found["twins"],
+        f"The log has both {found['twins']}, and many such pairs: some file was "
+        f"saved with its IDs as floats. "
+        "Export it again, or strip the .0 with logs.query.",
+    )
 
 
 def _gather_slates(database: Database, impressions: int) -> None:

@@ -60,30 +60,43 @@ def _id_column(header: list[str], settings: LogSettings, path: str) -> str:
 
 
 def _features(database: Database, features: list[str], path: str) -> pa.Table:
-    database.set(feature_names=features)
-    tags, numbers, vectors = ["[]::VARCHAR[]"], [], []
-    for position, name in enumerate(features, 1):
-        column, spoken = quoted(name), " ".join(words(name))
-        listed = list_expression(database, "item_rows", column, " " if _VECTOR_NAME.search(spoken) else ",")
-        database.view("feature", f"SELECT {column} AS cell, {listed} AS parts FROM item_rows")
-        facts = database.row("items/feature")
-        is_code = _CODE_NAME.search(spoken) or _LIST_NAME.search(spoken)
-        if not facts["filled"]:
-            continue
-        if facts["numeric"] and not (is_code and facts["whole"]):
-            numbers.append(f"coalesce(feature_number({column}), 'NaN')")
-        elif facts["numeric_lists"] and (_VECTOR_NAME.search(spoken) or not (facts["whole"] or is_code)):
-            require(facts["lengths"] == 1, f"In {path}, the vectors in {name!r} differ in length.")
-            vectors.append((name, f"{listed}::FLOAT[]"))
-        else:
-            values = listed if facts["is_list"] or _LIST_NAME.search(spoken) else f"[as_text({column})]"
-            tags.append(f"as_tags(getvariable('feature_names')[{position}], {values})")
+    found: dict[str, dict[str, str]] = {"tags": {}, "numbers": {}, "vector": {}}
+    for position, name in enumerate(features):
+        database.set(**{f"name_{position}": name})
+        if feature := _feature(database, name, f"getvariable('name_{position}')", path):
+            found[feature[0]][name] = feature[1]
     require(
-        len(vectors) < 2, f"{path} has several columns of vectors: {[name for name, _ in vectors]}. Keep one."
+        len(found["vector"]) < 2, f"{path} has several columns of vectors: {[*found['vector']]}. Keep one."
     )
+    tags, numbers, vector = (", ".join(columns.values()) for columns in found.values())
     query = (
-        f"SELECT _item AS item_id, flatten([{', '.join(tags)}]) AS tags, "
-        f"[{', '.join(numbers)}]::FLOAT[] AS numbers, "
-        f"{vectors[0][1] if vectors else '[]::FLOAT[]'} AS vector FROM item_rows ORDER BY _item"
+        f"SELECT _item AS item_id, flatten([{tags}]::VARCHAR[][]) AS tags, [{numbers}]::FLOAT[] AS numbers, "
+        f"{vector or '[]'}::FLOAT[] AS vector FROM item_rows ORDER BY _item"
     )
     return database.connection.sql(query).to_arrow_table().cast(_SCHEMA)
+
+
+def _feature(database: Database, name: str, name_sql: str, path: str) -> tuple[str, str] | None:
+    """Which of the three a column is, and the SQL that makes it so. None for an empty column."""
+    column, spoken = quoted(name), " ".join(words(name))
+    named_vector, named_list = _VECTOR_NAME.search(spoken), _LIST_NAME.search(spoken)
+    named_code = named_list or _CODE_NAME.search(spoken)
+    listed = list_expression(database, "item_rows", column, " " if named_vector else ",")
+    database.view("feature", f"SELECT {column} AS cell, {listed} AS parts FROM item_rows")
+    facts = database.row("items/feature")
+    if not facts["filled"]:
+        return None
+    require(
+        not facts["formatted_number"] or named_code or named_vector,
+        f"In {path}, {name!r} holds {facts['formatted_number']!r}. "
+        "Write numbers plainly, as 1234.5, and lists of codes as 3|12.",
+    )
+    if facts["numeric"] and not (named_code and facts["whole"]):
+        return "numbers", f"coalesce(feature_number({column}), 'NaN')"
+    if facts["numeric_lists"] and (named_vector or (facts["bracketed"] and not facts["whole"])):
+        require(facts["lengths"] == 1, f"In {path}, the vectors in {name!r} differ in length.")
+        return "vector", listed
+    return (
+        "tags",
+        f"as_tags({name_sql}, {listed if facts['is_list'] or named_list else f'[as_text({column})]'})",
+    )

@@ -1,6 +1,7 @@
 """Tells from the start of a file what type it is and which columns it has."""
 
 import csv
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
@@ -39,13 +40,13 @@ def find_layout(file: LogFile, settings: LogSettings, known_names: Collection[st
     if not head.strip():
         raise OSError("it is empty")
     require(
-        "\0" not in head[:1000] and head.count("\ufffd") < len(head) / 4,
+        head.count("\0") < len(head) / 20 and head.count("\ufffd") < len(head) / 4,
         f"{file.name} is not CSV, JSON Lines or Parquet. Unpack an archive, save a spreadsheet as CSV, "
         "end a compressed file's name in .gz or .zst, or set logs.encoding.",
     )
     start = "".join(head[:1000].split())
     require(not start.startswith("[{"), f"{file.name} is one JSON array. Save it as JSON Lines.")
-    if start.startswith("{"):
+    if start.startswith("{") or re.match(r'(.*\n){1,3}\{"', head):
         keys = {key for block in read_blocks(file, settings.encoding) for key in json_keys(block)}
         require(keys, f"{file.name} is not JSON Lines: no line holds a whole object.")
         return Layout("json", _all_text(sorted(keys)))

@@ -11,4 +11,10 @@ CREATE TABLE items AS
 SELECT (row_number() OVER (ORDER BY item_id) - 1)::INTEGER AS item, item_id
 FROM (SELECT DISTINCT item_id FROM shown);
 
-SELECT count(*) AS items FROM items;
+-- pandas writes every ID of a file as 12.0 once one is missing, which would give each a second identity.
+WITH ids AS (SELECT 'user' AS kind, user_id AS id FROM users UNION ALL SELECT 'item', item_id FROM items),
+floats AS (SELECT kind, id[:-3] AS id FROM ids WHERE id LIKE '%.0'),
+twins AS (SELECT kind, min(id) AS id, count(*) AS size FROM floats SEMI JOIN ids USING (kind, id) GROUP BY kind)
+SELECT
+    (SELECT count(*) FROM items) AS items,
+    (SELECT min(format('{0} {1} and {0} {1}.0', kind, id)) FROM twins WHERE size >= 10) AS twins;

@@ -44,9 +44,10 @@ CREATE MACRO is_nested(cell, text) AS CASE
     ELSE regexp_matches(typeof(cell), '^(STRUCT|MAP)|\]$')
 END;
 
--- Past these sizes, neighbouring IDs have become the same float.
+-- Past these sizes, neighbouring IDs have become the same float. Spreadsheets write them as 1.23457E+18.
 CREATE MACRO is_rounded(cell) AS CASE typeof(cell)
     WHEN 'DOUBLE' THEN abs(TRY_CAST(cell AS DOUBLE)) >= 2 ** 53
     WHEN 'FLOAT' THEN abs(TRY_CAST(cell AS DOUBLE)) >= 2 ** 24
+    WHEN 'VARCHAR' THEN contains(cell::VARCHAR, 'E+') AND regexp_matches(cell::VARCHAR, '^\d\.\d+E\+\d\d$')
     ELSE false
 END;

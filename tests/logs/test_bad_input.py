@@ -58,10 +58,10 @@ def test_bad_rows_are_listed_by_file_line_and_reason(write, read):
 
 def test_bad_json_lines(write, read):
     nested = as_jsonl([({"id": 1}, "i", 1, T), ("u", ["a", "b"], 1, T)])
-    result = read(write(as_jsonl(ROWS) + '\n{"user_id": \n[1]\n' + nested))
+    result = read(write("# exported\n" + as_jsonl(ROWS) + '{"user_id": \n[1]\n' + nested))
     assert (result.rows, result.lines("not a JSON object"), result.lines("nested ID")) == (
         ROWS,
-        [6, 7],
+        [1, 6, 7],
         [8, 9],
     )
 
@@ -97,6 +97,12 @@ def test_ids_that_a_float_has_merged_are_refused(write, read):
         *((name, content, "cut short|is empty") for name, content in CUT_SHORT.items()),
         ("header.csv", as_csv([]), "no rows"),
         ("noise.csv", random.Random(0).randbytes(5000), "is not CSV, JSON Lines or Parquet"),
+        ("excel.csv", as_csv([("1.23457E+18", "i", 1, T)]), "ID rounded to a float"),
+        (
+            "twins.csv",
+            as_csv([("u", kind(n), 1, T) for n in range(10) for kind in (int, float)]),
+            "item 0 and item 0.0",
+        ),
         ("array.json", '[\n {"user_id": 1}\n]', "JSON Lines"),
         ("ragged.csv", as_csv([row[:3] for row in busy_log(2000)]), "Line 2, wrong number of cells"),
         ("only_clicks.csv", as_csv([("u", "i", T)], ("user", "item", "time")), "only clicks"),

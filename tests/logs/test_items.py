@@ -44,6 +44,8 @@ def test_written_lists_codes_an_index_and_a_repeated_item(write):
     [
         ("name,price\na,1\n", "no item column"),
         ("item_id,price\n", "no items"),
+        ("item_id;price\na;2,5\nb;3\n", "'price' holds '2,5'"),
+        ("item_id;price\na;$1,234.50\n", "Write numbers plainly"),
         ("item_id,price\na,1\nb,1,2\n", "line 3: wrong number of cells"),
         ('item_id,v\na,"[0.1, 0.2]"\nb,[0.3]\n', "differ in length"),
     ],

@@ -144,6 +144,11 @@ def test_long_json_numbers_stay_distinct(write, read):
     assert [row.item for row in result.rows] == list(map(str, ids))
 
 
+@pytest.mark.parametrize("save", [as_jsonl, as_parquet])
+def test_an_id_stored_as_a_float_is_its_whole_number(write, read, save):
+    assert read(write(save([(12.0, "3.0", 1.0, T)]))).rows == [("12", "3.0", 1, T)]
+
+
 def test_another_encoding_is_a_setting_and_never_merges_ids(write, read):
     file = write(as_csv([("u", name, 0, T + n) for n, name in enumerate(["café", "cafè"])]).encode("cp1252"))
     with pytest.raises(CaserecError, match=r"logs\.encoding"):
