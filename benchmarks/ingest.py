@@ -51,6 +51,7 @@ def caserec(file: Path) -> None:
 
 
 def _cost_of(work: Callable[..., None], *arguments: object) -> Cost:
+    duckdb.execute("SET enable_progress_bar = false")
     wall, cpu = time.perf_counter(), time.process_time()
     work(*arguments)
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (

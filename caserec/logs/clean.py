@@ -1,6 +1,5 @@
 """From `events` to `impressions`: dates, rejects, attribution, slates, order and duplicates."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from caserec.config.logs import LogSettings
 from caserec.errors import CaserecError, require
 from caserec.logs.database import Database
 from caserec.logs.limits import MAX_ITEMS
-from caserec.logs.reader import HALF_WRITTEN
+from caserec.logs.reader import HALF_WRITTEN, Reader
 
 _A_FEW_ROWS = 5  # never too many, however small the log
 _ADVICE = {
@@ -35,32 +34,18 @@ class Cleaned:
 
 def clean(
     database: Database,
-    names: Sequence[str],
+    reader: Reader,
     rejects_file: Path,
     settings: LogSettings,
     *,
     is_stream: bool,
     seed: int,
 ) -> Cleaned:
-    files = pa.table({"number": range(len(names) + 1), "file": [*names, "logs.query"]})
-    database.connection.register("files", files)
-    if (
-        database.value("SELECT count(*) FROM events WHERE problem = 'unreadable time'")
-        and not settings.time_format
-    ):
-        _read_written_dates(database)
-    clock = database.row("clean/clock")
-    timed = clock["timed"]
-    require(
-        settings.time_format or not clock["may_be_hours"],
-        "The times could be epoch seconds or hours like 2024031510. Set "
-        'logs.time_format to "s" or "%Y%m%d%H".',
-    )
-    require(
-        timed or not (settings.since or settings.until), "logs.since and logs.until need a log with times."
-    )
+    names = [*(file.name for file in reader.files), "logs.query"]
+    database.connection.register("files", pa.table({"number": range(len(names)), "file": names}))
+    timed = _settle_times(database, settings)
     facts = database.row("clean/usable", timed=timed, since=settings.since, until=settings.until)
-    _set_rejects_aside(database, rejects_file, facts["rows_read"], settings)
+    _set_rejects_aside(database, reader, rejects_file, facts["rows_read"], settings)
     _require_impressions(database, facts, settings)
     database.set(first_time=facts["first_time"], last_time=facts["last_time"])
 
@@ -78,6 +63,21 @@ def clean(
     return Cleaned(timed, has_feedback_time, facts["first_time"], facts["last_time"], unmatched)
 
 
+def _settle_times(database: Database, settings: LogSettings) -> bool:
+    """Returns whether the log has time."""
+    unread = database.value("SELECT count(*) FROM events WHERE problem = 'unreadable time'")
+    if unread and not settings.time_format:
+        _read_written_dates(database)
+    clock = database.row("clean/clock")
+    require(
+        settings.time_format or not clock["may_be_hours"],
+        'The times could be epochs or hours like 2024031510. Set logs.time_format to "s" or "%Y%m%d%H".',
+    )
+    has_window = settings.since or settings.until
+    require(clock["timed"] or not has_window, "logs.since and logs.until need a log with times.")
+    return clock["timed"]
+
+
 def _read_written_dates(database: Database) -> None:
     dates = database.row("clean/written_dates")
     day_first, month_first = dates["only_day_first"], dates["only_month_first"]
@@ -89,22 +89,26 @@ def _read_written_dates(database: Database) -> None:
     database.run("clean/apply_dates", day_first=day_first >= month_first)
 
 
-def _set_rejects_aside(database: Database, rejects_file: Path, rows_read: int, settings: LogSettings) -> None:
+def _set_rejects_aside(
+    database: Database, reader: Reader, rejects_file: Path, rows_read: int, settings: LogSettings
+) -> None:
     reasons = [reason for reason in database.rows("profile/dropped") if reason["rejected"]]
     rejects_file.unlink(missing_ok=True)
-    if not reasons:
-        return
-    write_dropped(database, rejects_file, only_rejected=True)
-    count = sum(reason["rows"] for reason in reasons if reason["reason"] != HALF_WRITTEN)
-    allowed = max(settings.max_rejected_share * rows_read, _A_FEW_ROWS if settings.max_rejected_share else 0)
-    if count > allowed or count >= rows_read:
-        reason, example = reasons[0]["reason"], reasons[0]["examples"][0]
-        advice = _ADVICE.get(reason, "Fix the rows, or raise logs.max_rejected_share.")
-        raise CaserecError(
-            f"{count:,} of {rows_read:,} rows are bad; the limit is {settings.max_rejected_share * 100:g}%. "
-            f"Most often: {reason}, as in {example['file']} line {example['line']} "
-            f"({example['value']!r}). {advice}"
-        )
+    if reasons:
+        write_dropped(database, rejects_file, only_rejected=True)
+    reasons = [reason for reason in reasons if reason["reason"] != HALF_WRITTEN]
+    bad_rows = sum(reason["rows"] for reason in reasons)
+    # A line that does not parse counts as one row, though it may have held a whole slate.
+    bad_lines = sum(reason != HALF_WRITTEN for reason, _ in reader.bad_lines.values())
+    share, lines_read = settings.max_rejected_share, max(sum(reader.last_lines.values()), bad_lines)
+    for bad, read, unit in ((bad_rows, rows_read, "rows"), (bad_lines, lines_read, "lines")):
+        if bad > max(share * read, _A_FEW_ROWS if share else 0) or 0 < bad_rows == rows_read:
+            reason, example = reasons[0]["reason"], reasons[0]["examples"][0]
+            advice = _ADVICE.get(reason, "Fix the rows, or raise logs.max_rejected_share.")
+            raise CaserecError(
+                f"{bad:,} of {read:,} {unit} are bad; the limit is {share * 100:g}%. Most often: {reason}, "
+                f"as in {example['file']} line {example['line']} ({example['value']!r}). {advice}"
+            )
 
 
 def write_dropped(database: Database, file: Path, *, only_rejected: bool) -> None:
@@ -142,9 +146,8 @@ def _number_users_and_items(database: Database) -> None:
     )
     require(
         not found["twins"],
-        f"The log has both {found['twins']}, and many such pairs: some file was "
-        f"saved with its IDs as floats. "
-        "Export it again, or strip the .0 with logs.query.",
+        f"The log has both {found['twins']}, and many such pairs: some file was saved with its IDs "
+        "as floats. Export it again, or strip the .0 with logs.query.",
     )
 
 
@@ -152,9 +155,8 @@ def _gather_slates(database: Database, impressions: int) -> None:
     spread = database.row("clean/spread_slates")
     require(
         spread["rows_over_a_day"] <= impressions / 100,
-        f"{spread['rows_over_a_day']:,} impressions are in slates that last over a "
-        f"day, so those IDs do not stand "
-        'for one showing. Set logs.columns.slate to the right column, or to "" to go by time alone.',
+        f"{spread['rows_over_a_day']:,} impressions are in slates that last over a day, so those IDs "
+        'do not stand for one showing. Set logs.columns.slate to another column, or to "" for none.',
     )
     while spread["spread"] and database.run("clean/join_slates").fetchall()[0][0]:
         pass

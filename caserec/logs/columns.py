@@ -41,7 +41,8 @@ _USUAL_NAMES = {
 }
 _LOOKS_LIKE_TIME = re.compile(r"\b(time|timestamp|datetime|date|ts|epoch|when|at$)\b")
 _LOOKS_LIKE_ANOTHER_TIME = re.compile(
-    r"watch|dwell|play|read|stay|spent|load|duration|birth|publish|upload|release|sign|regist|of day|zone|on "
+    r"\b(watch|dwell|play|read|stay|spent|load|duration|birth|publish|upload|release|sign|regist"
+    r"|zone|time o[fn])"
 )
 
 
@@ -74,22 +75,20 @@ def find_column(role: str, header: Sequence[str], where: str, chosen: str | None
 
 
 def map_columns(header: Sequence[str], settings: LogSettings, where: str) -> dict[str, str]:
-    """Role to column. A mapped name that this table lacks falls back to the usual ones: files differ."""
+    """Role to column. Files differ, so a mapped name that this one lacks gives way to the usual ones."""
     chosen = asdict(settings.columns)
-    mapping = {}
-    for role, name in chosen.items():
-        if name and (column := find_column(role, header, where, name)):
-            mapping[role] = column
-    for role, name in chosen.items():
-        settled = (
-            name == "" or role in mapping or (role in ("item", "items") and {"item", "items"} & set(mapping))
-        )
+    named = {role: find_column(role, header, where, name) for role, name in chosen.items() if name}
+    mapping = {role: column for role, column in named.items() if column}
+    for role in chosen:
+        rivals = {"item", "items"} if role.startswith("item") else {role}
+        # Another click column is another label, not another spelling.
+        if rivals & set(mapping) or chosen[role] == "" or (role == "clicked" and chosen[role]):
+            continue
         free = [column for column in header if column not in mapping.values()]
-        if (
-            role == "event" and "clicked" in mapping
-        ):  # beside a click flag, `type` or `action` means something else
+        if role == "event" and "clicked" in mapping:
+            # Beside a click flag, `type` or `action` means something else.
             free = [column for column in free if plain(column).startswith("event")]
-        if not settled and (column := find_column(role, free, where)):
+        if column := find_column(role, free, where):
             mapping[role] = column
     require("user" in mapping, missing_column("user", header, where))
     require({"item", "items"} & set(mapping), missing_column("item", header, where))

@@ -1,5 +1,6 @@
 """A scratch DuckDB database that runs the files in sql/."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -82,6 +83,8 @@ def scratch_database(settings: LogSettings) -> Iterator[Database]:
                 f"Reading the logs ran out of room ({first_line(error)}). "
                 "Raise logs.memory_gb, or point TMPDIR at a larger disk."
             ) from None
+        except (OSError, duckdb.IOException) as error:
+            raise CaserecError(f"Cannot write the cleaned logs: {first_line(error)}") from None
         finally:
             database.connection.close()
 
@@ -98,4 +101,6 @@ def _prepare(database: Database, settings: LogSettings) -> None:
         database.connection.execute("SELECT try_strptime('', ?)", [pattern or "%Y"])
     except duckdb.Error as error:
         raise CaserecError(f"Check logs.timezone and logs.time_format: {first_line(error)}") from None
+    # The bar goes to standard output, where it would spoil piped JSON.
+    database.connection.execute("SET enable_progress_bar = ?", [sys.stdout.isatty()])
     database.run("macros")

@@ -28,9 +28,8 @@ DATASETS = {
     "kuairand": Dataset(
         page="https://kuairand.com",
         logs="log_*.csv",
-        licence='CC BY-SA 4.0. Cite Gao et al., "KuaiRand: An Unbiased Sequential '
-        "Recommendation Dataset with "
-        'Randomly Exposed Videos", CIKM 2022.',
+        licence='CC BY-SA 4.0. Cite Gao et al., "KuaiRand: An Unbiased Sequential Recommendation '
+        'Dataset with Randomly Exposed Videos", CIKM 2022.',
         archive="https://zenodo.org/records/10439422/files/KuaiRand-Pure.tar.gz",
         md5="0820331067a3784d9691136f772b35a7",
     ),

@@ -4,7 +4,7 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path, PurePosixPath
@@ -32,8 +32,15 @@ class LogFile:
 
     def open(self) -> pa.NativeFile:
         """The file's bytes, decompressed."""
-        codec = _CODECS.get(PurePosixPath(self.path).suffix.lower())
-        return self.filesystem.open_input_stream(self.path, compression=codec)
+        return self.filesystem.open_input_stream(self.path, compression=self.codec)
+
+    @property
+    def codec(self) -> str | None:
+        return _CODECS.get(PurePosixPath(self.path).suffix.lower())
+
+    def lacks_last_newline(self) -> bool:
+        with self.filesystem.open_input_file(self.path) as stream:
+            return not set(stream.read_at(2, max(self.size - 2, 0))) & set(b"\r\n")  # two bytes, for UTF-16
 
     @property
     def partition(self) -> dict[str, str]:
@@ -88,13 +95,19 @@ def _on_disk(pattern: str) -> list[LogFile]:
     else:
         root = next(folder for folder in literal.parents if not glob.has_magic(str(folder)))
         matches = [Path(match) for match in glob.glob(str(literal), recursive=True)]  # noqa: PTH207
-    paths = [path for match in matches for path in (match.rglob("*") if match.is_dir() else [match])]
+    paths = [path for match in matches for path in (_below(match) if match.is_dir() else [match])]
     disk = fs.LocalFileSystem()
     return [
         LogFile(str(path), disk, os.path.abspath(path), path.stat().st_size, path.stat().st_mtime_ns)  # noqa: PTH100
         for path in paths
         if path.is_file() and (path == root or not _NOT_DATA.search(path.relative_to(root).as_posix()))
     ]
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    """Unlike rglob, this follows links to folders, and does not pass over one that it may not read."""
+    for path in folder.iterdir():
+        yield from _below(path) if path.is_dir() else [path]
 
 
 def _on_s3(address: str) -> list[LogFile]:

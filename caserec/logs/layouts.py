@@ -48,9 +48,13 @@ def find_layout(file: LogFile, settings: LogSettings, known_names: Collection[st
     require(not start.startswith("[{"), f"{file.name} is one JSON array. Save it as JSON Lines.")
     if start.startswith("{") or re.match(r'(.*\n){1,3}\{"', head):
         keys = {key for block in read_blocks(file, settings.encoding) for key in json_keys(block)}
-        require(keys, f"{file.name} is not JSON Lines: no line holds a whole object.")
-        return Layout("json", _all_text(sorted(keys)))
-    return _csv_layout(head.split("\n")[:_HEAD_LINES], settings, known_names)
+        layout = Layout("json", _all_text(sorted(keys)))
+    else:
+        layout = _csv_layout(head.split("\n")[:_HEAD_LINES], settings, known_names)
+    if "\n" not in head and len(head) < _HEAD_CHARACTERS and (layout.lines_above_rows or not layout.schema):
+        raise OSError("it ends within its first line")
+    require(layout.schema, f"{file.name} is not JSON Lines: no line holds a whole object.")
+    return layout
 
 
 def _csv_layout(lines: list[str], settings: LogSettings, known_names: Collection[str]) -> Layout:

@@ -47,8 +47,8 @@ def load_events(
         with reader.explaining_errors(source.where):
             _load(database, source, settings)
     require(sources, "None of the log files can be read.")
-    _require_clicks(sources, settings)
     _require_named_columns(sources, settings)
+    _require_clicks(sources, settings)
     _keep_bad_lines(database, reader)
     return [
         {

@@ -43,13 +43,13 @@ def ingest(
         require(output.parent.is_dir(), f"Cannot write {output}: there is no such folder.")
         is_input = any(Path(file.path).resolve() == output.resolve() for file in files)
         require(not is_input, f"{output} is one of the logs. Write it somewhere else.")
-    folder.mkdir(parents=True, exist_ok=True)
     with scratch_database(settings) as database:
-        sources = load_events(database, Reader(files, settings), random_paths, settings)
+        folder.mkdir(parents=True, exist_ok=True)
+        reader = Reader(files, settings)
+        sources = load_events(database, reader, random_paths, settings)
         is_stream = any(source["shape"] == EVENT_STREAM for source in sources)
-        names = [file.name for file in files]
         rejects_file = dropped_file or folder / "rejects.csv"
-        cleaned = clean(database, names, rejects_file, settings, is_stream=is_stream, seed=seed)
+        cleaned = clean(database, reader, rejects_file, settings, is_stream=is_stream, seed=seed)
         profile: dict[str, Any] = {
             "format": "+".join(sorted({source["format"] for source in sources})),
             "sources": sources,
@@ -74,9 +74,8 @@ def _measure(database: Database, cleaned: Cleaned, settings: LogSettings) -> dic
     largest = counts["slates"]["largest"]
     require(
         largest <= MAX_SLATE_SIZE,
-        f"One user has {largest:,} impressions with the same time or slate ID; the "
-        f"limit is {MAX_SLATE_SIZE:,}. "
-        "Check logs.columns.time and logs.columns.slate.",
+        f"One user has {largest:,} impressions with the same time or slate ID; "
+        f"the limit is {MAX_SLATE_SIZE:,}. Check logs.columns.time and logs.columns.slate.",
     )
     dropped = database.rows("profile/dropped")
     return counts | {
@@ -96,21 +95,19 @@ def _training_refusal(profile: dict[str, Any], cleaned: Cleaned) -> str | None:
         return "Every impression is randomly exposed, and those are never trained on. Add the ordinary logs."
     if cleaned.unmatched_click_share > 0.5:
         return (
-            f"{cleaned.unmatched_click_share:.0%} of clicks follow no impression of "
-            f"that item to that user. Check "
-            "the IDs and time zones, raise logs.attribution_minutes, or leave other "
-            "clicks out with logs.query."
+            f"{cleaned.unmatched_click_share:.0%} of clicks follow no impression of that item to that user. "
+            "Check the IDs and time zones, raise logs.attribution_minutes, or leave them out with logs.query."
         )
     if not clicks:
         return "The log has no clicks, so there is nothing to learn. Check logs.columns.clicked."
     if clicks == impressions:
         return "The log has only clicks. caserec also needs what was shown and not clicked."
-    if min(part["clicks"] for part in parts) < _CLICKS_IN_EACH_PART:
-        by_time = profile["split"]["by"] == "time"
+    train, validation, test = (part["clicks"] for part in parts)
+    if min(train, validation, test) < _CLICKS_IN_EACH_PART:
+        by = profile["split"]["by"]
         return (
-            f"The log is too small to split by {profile['split']['by']}: training, "
-            f"validation and test would hold "
-            f"{parts[0]['clicks']}, {parts[1]['clicks']} and {parts[2]['clicks']} clicks, and each needs "
-            f"{_CLICKS_IN_EACH_PART}. Add more logs" + (', or try logs.split = "user".' if by_time else ".")
+            f"The log is too small to split by {by}: training, validation and test would hold {train}, "
+            f"{validation} and {test} clicks, and each needs {_CLICKS_IN_EACH_PART}. Add more logs"
+            + (', or try logs.split = "user".' if by == "time" else ".")
         )
     return None

@@ -29,7 +29,7 @@ HALF_WRITTEN = "half-written end of the newest file"
 _BATCH_ROWS = 122_880  # DuckDB's row group
 _ENOUGH_LINES_TO_JUDGE = 100
 # Arrow tells a file that merely stops early from a damaged one only in words.
-_ENDS_EARLY = re.compile(r"Truncated compressed|magic bytes not found|Parquet file size is|it is empty")
+_ENDS_EARLY = re.compile(r"Truncated compressed|magic bytes not found|Parquet file size is|^it ")
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,11 @@ class Reader:
     def __init__(self, files: Sequence[LogFile], settings: LogSettings) -> None:
         self.files = files
         self.bad_lines: dict[int, tuple[str, str]] = {}  # origin: reason, text
+        self.last_lines: dict[int, int] = {}  # by file
         self._failure: CaserecError | None = None  # DuckDB would bury it in an error of its own
         self._settings = settings
         self._newest = max(range(len(files)), key=lambda number: (files[number].modified_ns, number))
-        self._ends_in_newline: dict[int, bool] = {}
+        self._plain_text: list[LogFile] = []
 
     def parts(self, known_names: Collection[str]) -> list[Part]:
         parts = []
@@ -63,6 +64,7 @@ class Reader:
                 parts.append(Part(number, file, find_layout(file, self._settings, known_names)))
             except (OSError, pa.ArrowInvalid) as error:
                 self._cut_short(number, 1, error)
+        self._plain_text = [part.file for part in parts if part.layout.kind == "csv" and not part.file.codec]
         return parts
 
     @contextmanager
@@ -84,8 +86,7 @@ class Reader:
         self, parts: Sequence[Part], wanted: list[int], schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
         try:
-            # The newest file comes last, when it is known how the others end.
-            for part in sorted(parts, key=lambda part: part.number == self._newest):
+            for part in parts:
                 for columns in self._columns(part, wanted):
                     yield from pa.table(columns, schema=schema).to_batches()
         except CaserecError as error:
@@ -104,7 +105,7 @@ class Reader:
                 for position in set(wanted) - set(own):
                     value = part.file.partition[part.schema.names[position]]
                     columns[position] = pa.repeat(value, len(records.lines))
-                line = int(records.lines.max(initial=line))
+                line = self.last_lines[part.number] = int(records.lines.max(initial=line))
                 yield [*(columns[position] for position in wanted), start + records.lines]
         except (OSError, pa.ArrowInvalid) as error:
             self._cut_short(part.number, line + 1, error)
@@ -120,15 +121,12 @@ class Reader:
 
     def _text(self, part: Part, wanted: list[int]) -> Iterator[Records]:
         layout, above = part.layout, b""
-        is_csv = layout.kind == "csv"
-        for block in read_blocks(
-            part.file, self._settings.encoding, skip=layout.lines_above_rows, quoted=is_csv
-        ):
+        is_csv, skip = layout.kind == "csv", layout.lines_above_rows
+        for block in read_blocks(part.file, self._settings.encoding, skip=skip, quoted=is_csv):
             if is_csv:
                 records = parse_csv(block, layout.separator, len(layout.schema), wanted)
             else:
                 records = parse_json(block, [layout.schema.names[position] for position in wanted])
-            self._ends_in_newline[part.number] = block.data.endswith(b"\n")
             if not block.data.endswith(b"\n") and self._is_half_written(part, block, records, above):
                 self._cut_short(part.number, block.first_line, None, block.data.decode())
                 return
@@ -138,10 +136,9 @@ class Reader:
 
     def _refuse_mostly_unparsed(self, part: Part, records: Records) -> None:
         """Bad lines cost Python time and memory, so a hopeless file is not read to its end."""
-        hopeless = (
-            len(records.bad) > max(len(records.lines), 1000) and self._settings.max_rejected_share < 0.5
-        )
-        if records.bad and (hopeless or len(self.bad_lines) > MAX_UNPARSED_LINES):
+        mostly_bad = len(records.bad) > max(len(records.lines), 1000)
+        hopeless = mostly_bad and self._settings.max_rejected_share < 0.5
+        if hopeless or (records.bad and len(self.bad_lines) > MAX_UNPARSED_LINES):
             line, reason, text = records.bad[0]
             raise CaserecError(
                 f"{part.file.name} has too many bad lines. Line {line}, {reason}: {text[:80]!r}"
@@ -151,10 +148,10 @@ class Reader:
         """Editors leave off the last newline too, so its absence alone proves nothing."""
         if records.bad:
             return True
-        if part.layout.kind == "json" or part.number != self._newest or not last.data.strip():
+        if part.file not in self._plain_text or part.number != self._newest or not last.data.strip():
             return False
-        others = [ends for number, ends in self._ends_in_newline.items() if number != part.number]
-        if others and all(others):
+        others = (file for file in self._plain_text if file != part.file)
+        if len(self.files) > 1 and not any(file.lacks_last_newline() for file in others):
             return True
         lines = [*above.rsplit(b"\n", 10 * _ENOUGH_LINES_TO_JUDGE)[1:-1], last.data]
         *usual, length = (len(line.rpartition(part.layout.separator.encode())[2]) for line in lines)

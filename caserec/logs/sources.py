@@ -1,11 +1,13 @@
 """Groups files that read alike, and offers each group to SQL as the view `shaped`."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from caserec.config.logs import LogSettings
+from caserec.errors import require
 from caserec.logs.columns import map_columns, names_in_settings, plain, usual_names, words
 from caserec.logs.database import Database
 from caserec.logs.formats import known_formats
@@ -63,6 +65,9 @@ def _shape(
     spelling = {plain(name): name for name in public.columns} if public else {}
     wanted = spelling.keys() | names_in_settings(settings) if public else known
     names = {at: spelling.get(plain(name), name) for at, name in enumerate(header) if plain(name) in wanted}
+    # SQL ignores case in names, so it would take `User` for a mapped `user`.
+    mapped = {name.casefold(): name for name in astuple(settings.columns) if name in names.values()}
+    names = {at: name for at, name in names.items() if mapped.get(name.casefold(), name) == name}
     database.connection.register("source", reader.stream(group, names))
     database.view("shaped", public.query if public else "FROM source")
     return (public.name, list(database.types("shaped"))) if public else (None, header)
@@ -80,7 +85,14 @@ def _query_source(
     # Rows that lost their origin are numbered as the lines of one more file.
     numbered = f"SELECT *, origin_of({len(reader.files)}, rowid + 1) AS _origin FROM queried"
     database.view("shaped", "FROM queried" if "_origin" in header else numbered)
-    return Source(where, "query", header, map_columns(header, settings, where), len(parts), random, None)
+    mapping = map_columns(header, settings, where)
+    require(
+        "time" in mapping
+        or "_origin" in header
+        or re.search(r"order\s+by", str(settings.query), re.IGNORECASE),
+        "With no time, row order is time, and a query may lose it. Select _origin too in logs.query.",
+    )
+    return Source(where, "query", header, mapping, len(parts), random, None)
 
 
 def _event_in_name(path: str, settings: LogSettings) -> str | None:

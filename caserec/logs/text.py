@@ -43,8 +43,7 @@ def read_blocks(file: LogFile, encoding: str, *, skip: int = 0, quoted: bool = F
             require(
                 not too_long,
                 f"{file.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, "
-                f"at or after line {line}. "
-                "A log has one record a line.",
+                f"at or after line {line}. A log has one record a line.",
             )
             text += rest
             if quoted and '"' in text and text.count('"') % 2:

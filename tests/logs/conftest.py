@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from caserec.config.load import parse_settings
 from caserec.logs import ingest
+from tests.logs.samples import log_settings
 
 Row = namedtuple("Row", "user item clicked time")
 
@@ -67,7 +67,7 @@ def read(tmp_path):
         profile = ingest(
             list(map(str, logs)),
             folder,
-            parse_settings({"logs": settings}).logs,
+            log_settings(settings),
             random_logs=list(map(str, random_logs)),
             seed=seed,
             trained_until=trained_until,

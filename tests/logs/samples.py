@@ -7,10 +7,17 @@ import random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from caserec.config.logs import LogSettings
 
 T = 1_710_500_000  # 2024-03-15 10:53:20 UTC
 HEADER = ("user_id", "item_id", "clicked", "timestamp")
 ROWS = [("u1", "007", 1, T), ("u1", "7", 0, T + 1), ("ü2", "1e5", 0, T + 60), ("ü2", "007", 1, T + 86_400)]
+
+
+def log_settings(values):
+    return TypeAdapter(LogSettings).validate_python(values, extra="forbid")
 
 
 def as_csv(rows, header=HEADER, **dialect):

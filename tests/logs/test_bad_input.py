@@ -26,6 +26,8 @@ CUT_SHORT = {
     "b.csv.zst": compressed(LOG, "zstd")[:-500],
     "b.parquet": as_parquet(busy_log())[:-500],
     "b.csv": "",
+    "header.csv": "user_id,ite",
+    "first.jsonl": '{"user_id": "u',
 }
 
 
@@ -152,6 +154,14 @@ def test_a_half_written_line_is_never_misread(write, read, end):
     result = read(whole, newest(growing))
     assert [row.item for row in result.rows] == ["1234", "1234"]
     assert result.lines("half-written end of the newest file") == [3]
+
+
+def test_lost_slates_count_by_the_line(write, read):
+    slates = as_csv(
+        [("u", T + n, "|".join(map(str, range(50))), 1) for n in range(80)], ("user", "ts", "items", "click")
+    )
+    with pytest.raises(CaserecError, match=r"20 of \d+ lines are bad"):
+        read(write(slates + "u,ragged\n" * 20))
 
 
 def test_a_damaged_newest_file_is_not_taken_for_a_half_written_one(write, read):

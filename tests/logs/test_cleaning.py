@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from caserec.config.load import parse_settings
 from caserec.logs import database
 from tests.logs.samples import (
     HEADER,
@@ -20,6 +19,7 @@ from tests.logs.samples import (
     as_parquet,
     busy_log,
     compressed,
+    log_settings,
     table_as_parquet,
 )
 
@@ -200,6 +200,6 @@ def test_one_user_with_a_million_impressions(write, read):
 
 def test_settings_survive_json():
     values = {"since": date(2024, 3, 1), "columns": {"time": ""}, "feedback": [{"name": "like", "reward": 2}]}
-    settings = parse_settings({"logs": values}).logs
-    assert parse_settings({"logs": json.loads(json.dumps(asdict(settings)))}).logs == settings
+    settings = log_settings(values)
+    assert log_settings(json.loads(json.dumps(asdict(settings)))) == settings
     assert list(settings.rewards.items()) == [("skip", 0), ("click", 1), ("like", 2)]

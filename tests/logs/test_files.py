@@ -32,6 +32,12 @@ def test_a_window_of_days_applies_to_rows_too(write, read):
     assert (result.rows, result.dropped) == (ROWS[3:], {"outside the days asked for": 3})
 
 
+def test_a_linked_folder_is_read(write, read, tmp_path):
+    write(as_csv(ROWS[:2]), "logs/a.csv")
+    (tmp_path / "in/logs/older").symlink_to(write(as_csv(ROWS[2:]), "archive/b.csv").parent)
+    assert read(tmp_path / "in/logs").rows == ROWS
+
+
 def test_a_partition_is_a_column(write, read, tmp_path):
     for click in (0, 1):
         write(as_csv([("u", "a", T + click)], ("user", "item", "time")), f"clicked={click}/part.csv")

@@ -45,7 +45,7 @@ def test_flags_and_ids_are_told_apart_where_ids_are_0_and_1(write, read, clicks,
 def test_faulty_slates_are_counted(write, read):
     rows = [("u", T, "a|b", "a"), ("u", T + 1, "a|b", "x"), ("u", T + 2, "", ""), ("u", T + 3, "a|b", "")]
     assert read(write(as_csv(rows, SLATE))).dropped == {
-        "clicked item is not in the slate": 1,
+        "clicked item is not in the slate": 2,
         "empty slate": 1,
     }
 
@@ -174,6 +174,17 @@ def test_a_mapping_names_unusual_columns(write, read):
     )
 
 
+def test_a_mapping_tells_names_apart_by_case(write, read):
+    file = write(as_csv([("Ann", *row) for row in ROWS], ("User_ID", *HEADER)))
+    assert read(file, columns={"user": "user_id"}).rows == ROWS
+
+
+def test_a_mapped_click_column_never_gives_way_to_another_label(write, read):
+    both = write(as_csv([(*row, 0) for row in ROWS], (*HEADER, "long_view")), "a.csv")
+    with pytest.raises(CaserecError, match=r"b\.csv has no clicked column"):
+        read(both, write(as_csv(ROWS), "b.csv"), columns={"clicked": "long_view"})
+
+
 def test_a_header_can_be_a_setting(write, read):
     assert read(write(as_csv(ROWS, None, delimiter=";")), header=HEADER).rows == ROWS
 
@@ -195,6 +206,8 @@ def test_a_query_reshapes_anything_and_may_read_the_logs_twice(write, read):
     ("header", "settings", "message"),
     [
         ((*HEADER, "product_id"), {}, "item could be 'item_id' or 'product_id'. Set logs.columns.item"),
+        (("user", "item", "click", "display_time", "x"), {}, "is 'display_time' the time"),
+        ((*HEADER, "x"), {"query": "SELECT user_id, item_id, clicked FROM logs"}, "Select _origin"),
         ((*HEADER, "items"), {}, "item could be 'item_id' or 'items'"),
         (("user", "item", "click", "date", "server_ts"), {}, "is 'server_ts' the time"),
         ((*HEADER, "user_id"), {}, "user could be 'user_id' or 'user_id'"),
