@@ -1,6 +1,7 @@
 """An ingested log, memory-mapped, and the views of it that each split allows."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from caserec.histories import Histories, Vocabulary
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 FEATURES_FILE = "features.arrow"
+FILES = ("impressions.arrow", "users.arrow", "items.arrow", "profile.json", FEATURES_FILE)
 
 
 def read_table(path: Path) -> pa.Table:
@@ -31,7 +33,11 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        table, users = read_table(folder / "impressions.arrow"), read_table(folder / "users.arrow")
+        return cls.open({name: folder / name for name in FILES if (folder / name).exists()})
+
+    @classmethod
+    def open(cls, files: Mapping[str, Path]) -> Self:
+        table, users = read_table(files["impressions.arrow"]), read_table(files["users.arrow"])
         columns = {name: table[name].to_numpy() for name in table.column_names}
         for flag in ("clicked", "opens_slate", "random"):
             columns[flag] = columns[flag].view(bool)
@@ -39,11 +45,11 @@ class Dataset:
         return cls(
             Histories.from_lengths(np.diff(users["end"].to_numpy(), prepend=0), **columns),
             Vocabulary(users["user_id"]),
-            Vocabulary(read_table(folder / "items.arrow")["item_id"]),
+            Vocabulary(read_table(files["items.arrow"])["item_id"]),
             split,
             random,
-            json.loads((folder / "profile.json").read_text("utf-8")),
-            read_table(folder / FEATURES_FILE) if (folder / FEATURES_FILE).exists() else None,
+            json.loads(files["profile.json"].read_text("utf-8")),
+            read_table(files[FEATURES_FILE]) if FEATURES_FILE in files else None,
         )
 
     @property

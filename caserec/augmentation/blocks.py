@@ -1,6 +1,6 @@
 """A round's counterfactuals, in fixed blocks with seeds of their own: sharding cannot change them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,12 +43,8 @@ class Round:
     def blocks(self) -> int:
         return -(-len(self.replaced_rows) // self.block_size)
 
-    def shard(self, index: int, shards: int) -> range:
-        """Consecutive blocks, so that the shards laid end to end are the whole round."""
-        return range(index * self.blocks // shards, (index + 1) * self.blocks // shards)
-
-    def generate(self, rollout: Rollout, blocks: Iterable[int]) -> list[Histories]:
-        logged, slate_starts, generated = self.logged, self.logged.slate_starts(), []
+    def generate(self, rollout: Rollout, blocks: Iterable[int]) -> Iterator[Histories]:
+        logged, slate_starts = self.logged, self.logged.slate_starts()
         for block in blocks:
             rows = self.replaced_rows[block * self.block_size : (block + 1) * self.block_size]
             start = logged.start[np.searchsorted(logged.end, rows, side="right")]
@@ -56,5 +52,4 @@ class Round:
             seed = np.random.SeedSequence([self.seed, self.number, block]).generate_state(1)[0]
             now = None if logged.time is None else logged.time[rows]
             generator = torch.Generator().manual_seed(int(seed))
-            generated.append(rollout(Requests(prefixes, now), logged.item[rows].astype(np.int64), generator))
-        return generated
+            yield rollout(Requests(prefixes, now), logged.item[rows].astype(np.int64), generator)

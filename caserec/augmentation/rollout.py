@@ -38,11 +38,15 @@ class Rollout:
         absent = click_prior <= ABSENT
         for step in range(self.settings.length):
             row = histories.end - self.settings.length + step
-            so_far = Requests(replace(histories, end=row), None if histories.time is None else histories.time[row])
+            so_far = Requests(
+                replace(histories, end=row), None if histories.time is None else histories.time[row]
+            )
             if step == 0:
                 scores = self.strategy.replacement(logged_item, len(self.snapshot.items), generator)
             else:
-                scores = self.strategy.following(so_far, click_prior * self.recommender_reads_priors, generator)
+                scores = self.strategy.following(
+                    so_far, click_prior * self.recommender_reads_priors, generator
+                )
             hide_seen(scores.masked_fill_(absent, -torch.inf), so_far.histories, self.hide_seen)
             best, item = scores.max(1)
             # With nothing left to show, the sequence repeats the logged item, and learns nothing from it.

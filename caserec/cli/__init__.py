@@ -8,6 +8,7 @@ from caserec import __version__
 from caserec.cli.demo_logs import demo_logs
 from caserec.cli.download import download
 from caserec.cli.inspect import inspect
+from caserec.cli.run import resume, run
 from caserec.errors import CaserecError
 
 
@@ -28,3 +29,5 @@ def main() -> None:
 main.add_command(demo_logs)
 main.add_command(download)
 main.add_command(inspect)
+main.add_command(resume)
+main.add_command(run)

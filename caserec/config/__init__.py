@@ -1,7 +1,9 @@
 """Typed settings. They are plain dataclasses, so that training needs no validation library."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
+from caserec.config.inputs import Inputs
 from caserec.config.learning import AugmentationSettings, EvaluationSettings, ModelSettings
 from caserec.config.logs import LogSettings
 from caserec.config.registry import RegistrySettings
@@ -10,7 +12,9 @@ from caserec.errors import require
 
 @dataclass(frozen=True)
 class Settings:
+    preset: Literal["quick", "default", "paper"] = "default"
     seed: int = 0
+    inputs: Inputs = field(default_factory=Inputs)
     logs: LogSettings = field(default_factory=LogSettings)
     recommender: ModelSettings = field(default_factory=ModelSettings)
     simulator: ModelSettings = field(
@@ -31,6 +35,15 @@ class Settings:
     augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     registry: RegistrySettings = field(default_factory=RegistrySettings)
+
+    @property
+    def is_demo(self) -> bool:
+        return not self.inputs.log_paths
+
+    @property
+    def model_name(self) -> str:
+        """Trying the demo can never replace a real champion."""
+        return f"{self.registry.model}-demo" if self.is_demo else self.registry.model
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**31, "seed must be between 0 and 2147483647")

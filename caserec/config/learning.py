@@ -55,6 +55,10 @@ class ModelSettings(Architecture):
     max_history: int | None = None  # train on each user's last impressions only
     id_dropout: float = 0.05  # share of items that a batch treats as new
     average: float = 1.0
+    rare: float = 0.0
+    svd: float = 0.0
+    table_decay: float = 0.1
+    table_lr: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -82,7 +82,9 @@ class Cases:
     @cached_property
     def requests(self) -> Requests:
         histories = self.replay.dataset.histories
-        before = replace(histories, start=histories.start[self.users], end=self.replay.slate_starts[self.rows])
+        before = replace(
+            histories, start=histories.start[self.users], end=self.replay.slate_starts[self.rows]
+        )
         return Requests(before, None if histories.time is None else histories.time[self.rows])
 
     @property

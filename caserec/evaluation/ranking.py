@@ -34,3 +34,7 @@ def click_evidence(recommender: Recommender, cases: Cases) -> np.ndarray:
     for which, requests, snapshot in cases.periods():
         evidence[which] = recommender.click_evidence(requests, cases.items[which, None], snapshot)[:, 0]
     return evidence
+
+
+def click_chances(recommender: Recommender, cases: Cases) -> np.ndarray:
+    return recommender.calibration.probability(click_evidence(recommender, cases))

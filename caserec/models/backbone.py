@@ -29,6 +29,15 @@ class Dropout(nn.Module):
         return x * masks[offset : offset + x.numel()].view(x.shape)
 
 
+def _attend(query_key_value: Tensor, mask: Tensor) -> Tensor:
+    mask = mask.to(query_key_value.dtype)
+    if query_key_value.is_cuda or query_key_value.dtype == torch.float32:
+        return functional.scaled_dot_product_attention(*query_key_value, mask)
+    # In bfloat16 on a CPU, the fused kernel's backward pass is several times slower than plain products.
+    query, key, value = query_key_value.contiguous()
+    return torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
+
+
 class Block(nn.Module):
     def __init__(self, architecture: Architecture, dropout: Dropout) -> None:
         super().__init__()
@@ -44,9 +53,10 @@ class Block(nn.Module):
             nn.Linear(architecture.ffn * width, width),
         )
 
-    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        query, key, value = self.attention_in(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None)
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        attended = _attend(
+            self.attention_in(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4), mask
+        )
         x = x + self.dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
         return x + self.dropout(self.feed_forward(x))
 
@@ -59,8 +69,8 @@ class Backbone(nn.Module):
         self.norm_in = nn.LayerNorm(architecture.width)
         self.norm_out = nn.LayerNorm(architecture.width)
 
-    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-        """[windows, tokens, width] in and out. With no mask, each token sees itself and those before."""
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        """[windows, tokens, width] in and out. The mask is added to the attention logits."""
         x = self.dropout(self.norm_in(tokens))
         for block in self.blocks:
             x = block(x, mask)

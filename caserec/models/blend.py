@@ -51,5 +51,9 @@ class Blend(nn.Module):
     def item_terms(bias: Tensor, prior: Tensor, is_new: Tensor) -> Tensor:
         return torch.cat([bias, prior, is_new[..., None]], dim=-1)
 
-    def add_repeats(self, scores: Tensor, request: np.ndarray, item: np.ndarray, features: np.ndarray) -> None:
-        scores[request, item] += (torch.from_numpy(features) @ self.weights[-REPEAT_FEATURES:]).to(scores.device)
+    def add_repeats(
+        self, scores: Tensor, request: np.ndarray, item: np.ndarray, features: np.ndarray
+    ) -> None:
+        scores[request, item] += (torch.from_numpy(features) @ self.weights[-REPEAT_FEATURES:]).to(
+            scores.device
+        )

@@ -43,6 +43,9 @@ class ContentEncoder:
         projection = projection / (centred @ projection).square().sum(1).mean().sqrt().clamp(min=1e-6)
         return cls(Vocabulary(tags.sort()), mean, projection.contiguous())
 
+    def can_read(self, features: pa.Table | None) -> bool:
+        return features is None or not len(self.mean) or _dense_inputs(features).shape[1] == len(self.mean)
+
     def encode(self, features: pa.Table | None, items: Vocabulary) -> tuple[Tensor, Tensor]:
         """Tag codes, from 1 and padded with 0, and dense values. An item without features has zeros."""
         tags = torch.zeros(len(items), MAX_TAGS if len(self.tags) else 0, dtype=torch.int32)

@@ -51,7 +51,8 @@ class ItemEncoder(nn.Module):
         rows = lookup(self.table, ids)
         inputs, outputs = rows[:, : self.width], rows[:, -HEADS - self.width : -HEADS]
         if tags.shape[1] or dense.shape[1]:
-            content = dense @ self.dense
+            with torch.autocast(ids.device.type, enabled=False):  # its shape changes with every batch
+                content = dense @ self.dense
             if tags.shape[1]:
                 content = content + functional.embedding_bag(tags, self.tags, mode="mean", padding_idx=0)
             inputs, outputs = inputs + content, outputs + content
@@ -101,8 +102,10 @@ class Network(nn.Module):
         index = torch.arange(length + actions.shape[1], device=shown.device)
         sees_through = (index * (index < length)).repeat(count, 1)
         sees_through[moments.window, length + slot] = 2 * moments.position
-        mask = (index <= sees_through[..., None]) | (index[:, None] == index)
-        return self.backbone(torch.cat([tokens, actions], dim=1), mask[:, None])[moments.window, length + slot]
+        mask = torch.where((index <= sees_through[..., None]) | (index[:, None] == index), 0.0, -torch.inf)
+        return self.backbone(torch.cat([tokens, actions], dim=1), mask[:, None])[
+            moments.window, length + slot
+        ]
 
     def click_logits(self, states: Tensor, items: ItemTable, shown: Tensor) -> Tensor:
         """How far the log-odds of a click on each shown item depart from its prior."""

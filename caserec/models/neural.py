@@ -45,14 +45,18 @@ class NeuralModel(nn.Module, Model):
         trend: TrendPrior | None,
     ) -> None:
         super().__init__()
-        self.architecture = Architecture(**{f.name: getattr(architecture, f.name) for f in fields(Architecture)})
+        self.architecture = Architecture(
+            **{f.name: getattr(architecture, f.name) for f in fields(Architecture)}
+        )
         self.rewards = list(rewards)
         self.items = items
         self.content = content
-        self.network = Network(architecture, rewards, len(items), len(content.tags), content.projection.shape[1])
+        self.network = Network(
+            architecture, rewards, len(items), len(content.tags), content.projection.shape[1]
+        )
         self.blend = Blend()
         self.trained_heads = [False] * HEADS
-        self.trend = trend  # stays on the CPU, with the snapshots
+        self.trend = trend
         self._set_item_features(None)
         self._catalogue: Catalogue | None = None
 
@@ -77,7 +81,9 @@ class NeuralModel(nn.Module, Model):
         before = len(self.items)
         self.items = self.items.extended(Vocabulary(seen.items.ids.filter(seen.known)))
         table = self.network.items.table.data
-        self.network.items.table = nn.Parameter(torch.cat([table, table[-1].repeat(len(self.items) - before, 1)]))
+        self.network.items.table = nn.Parameter(
+            torch.cat([table, table[-1].repeat(len(self.items) - before, 1)])
+        )
         tags, dense = self.item_tags[:before], self.item_dense[:before]
         self._set_item_features(seen.features)
         self.item_tags[:before], self.item_dense[:before] = tags, dense
@@ -85,12 +91,18 @@ class NeuralModel(nn.Module, Model):
 
     def _set_item_features(self, features: pa.Table | None) -> None:
         tags, dense = self.content.encode(features, self.items)
-        self.register_buffer("item_tags", functional.pad(tags, (0, 0, 0, 1)))
-        self.register_buffer("item_dense", functional.pad(dense, (0, 0, 0, 1)))
+        self.register_buffer("item_tags", functional.pad(tags, (0, 0, 0, 1)).to(self.device))
+        self.register_buffer("item_dense", functional.pad(dense, (0, 0, 0, 1)).to(self.device))
 
     @property
     def device(self) -> torch.device:
         return self.network.items.table.device
+
+    def place(self, device: torch.device) -> None:
+        """The trend model and the blend stay on the CPU, with the snapshots and requests that they read."""
+        self.network.to(device)
+        self.item_tags, self.item_dense = self.item_tags.to(device), self.item_dense.to(device)
+        self._catalogue = None
 
     def train(self, mode: bool = True) -> Self:
         self._catalogue = None
@@ -106,7 +118,7 @@ class NeuralModel(nn.Module, Model):
         else:
             ids = torch.from_numpy(np.append(self.items.encode(snapshot.items.ids), UNKNOWN))
             is_new = ids == UNKNOWN
-            tags, dense = self.item_tags[ids], self.item_dense[ids]
+            tags, dense = self.item_tags[ids].cpu(), self.item_dense[ids].cpu()
             new_items = Vocabulary(snapshot.items.ids.filter(is_new[:-1].numpy()))
             new = is_new[:-1].nonzero()[:, 0]
             tags[new], dense[new] = self.content.encode(snapshot.features, new_items)

@@ -27,8 +27,9 @@ class Tokeniser(nn.Module):
         self.feedback = small_embedding(len(rewards), architecture.width)
         self.position = small_embedding(architecture.steps, architecture.width)
 
-    def mask(self, tokens: Tensor) -> Tensor | None:
-        return None
+    def mask(self, tokens: Tensor) -> Tensor:
+        """Each token sees itself and those before it."""
+        return tokens.new_full((1, 1, tokens.shape[1], tokens.shape[1]), -torch.inf).triu(1)
 
 
 class ImpressionTokeniser(Tokeniser):
@@ -53,15 +54,15 @@ class ImpressionTokeniser(Tokeniser):
             return torch.cat([earlier + self.position.weight[0], tokens], dim=1)
         return torch.cat([earlier, tokens], dim=1) + self.position.weight[: tokens.shape[1] + 1]
 
-    def mask(self, tokens: Tensor) -> Tensor | None:
+    def mask(self, tokens: Tensor) -> Tensor:
         """Each head's attention fades with distance at its own rate (ALiBi); the first token never fades."""
         if not self.architecture.recency:
-            return None
+            return super().mask(tokens)
         index = torch.arange(tokens.shape[1], device=tokens.device)
         distance = index[:, None] - index
         slopes = torch.logspace(-1, -7, self.architecture.heads, base=2, device=tokens.device)
         fading = -slopes[:, None, None] * (distance * (index > 0))
-        return fading.masked_fill(distance < 0, -torch.inf)[None]
+        return super().mask(tokens) + fading
 
 
 class StateActionTokeniser(Tokeniser):

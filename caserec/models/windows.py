@@ -40,6 +40,12 @@ def gap_buckets(histories: Histories, start: np.ndarray, end: np.ndarray, now: n
     return torch.from_numpy(np.where(end > start, buckets, NO_GAP))
 
 
+def padded_positions(impressions: np.ndarray, architecture: Architecture) -> np.ndarray:
+    """Windows come in few shapes, since matrix libraries compile a kernel for each shape they meet."""
+    multiple = np.where(impressions < 32, 4, 8)
+    return np.minimum((impressions // multiple + 1) * multiple, architecture.steps)
+
+
 def cut_windows(
     histories: Histories,
     start: np.ndarray,
@@ -49,7 +55,7 @@ def cut_windows(
     architecture: Architecture,
 ) -> Windows:
     """Rows `first:end` of histories that begin at `start`."""
-    rows = first[:, None] + np.arange((end - first).max(initial=0))
+    rows = first[:, None] + np.arange(padded_positions((end - first).max(initial=0), architecture) - 1)
     inside = rows < end[:, None]
     earlier, earlier_mask = _earlier_rows(histories, start, first, architecture)
     times = None if histories.time is None else _read(histories.time, rows, inside)

@@ -12,7 +12,6 @@ from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases, Replay
 from caserec.evaluation.ranking import rank_cases
 from caserec.models.base import Model
-from caserec.models.neural import NeuralModel
 from caserec.models.prior import TrendPrior
 from caserec.serving.recommender import Recommender, SeenFilter
 from caserec.training.loop import TrainingData
@@ -66,18 +65,21 @@ class Experiment:
         return snapshot_times(int(times[0]), int(times[-1]), self.replay.cadence)
 
     def fit_trend(self) -> TrendPrior | None:
-        return fit_trend_prior(self.replay.training_timeline, self.training_snapshot_times, self.settings.seed)
+        return fit_trend_prior(
+            self.replay.training_timeline, self.training_snapshot_times, self.settings.seed
+        )
+
+    def priors(self, trend: TrendPrior | None) -> PriorTable:
+        return PriorTable.replay(trend, self.replay.training_timeline, self.training_snapshot_times)
 
     def training_data(self, trend: TrendPrior | None, settings: ModelSettings) -> TrainingData:
-        priors = None
-        if settings.reads_context:
-            priors = PriorTable.replay(trend, self.replay.training_timeline, self.training_snapshot_times)
+        priors = self.priors(trend) if settings.reads_context else None
         return TrainingData(self.dataset.items, self.dataset.training, priors)
 
     def recommender(self, model: Model) -> Recommender:
         return Recommender(model, self.hide_seen)
 
-    def validate(self, model: Model | NeuralModel) -> dict[str, float]:
+    def validate(self, model: Model) -> dict[str, float]:
         """Choices go by NDCG@50: it moves with NDCG@10, with less noise where hits are rare."""
         rank = rank_cases(self.recommender(model), self.stopping_cases, depth=50).rank
         return {

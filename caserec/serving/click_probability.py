@@ -32,7 +32,9 @@ class Calibration:
         counts = (snapshot.impressions[-1][items] * known, snapshot.clicks[-1][items] * known)
         rows, owner = histories.rows()
         clicks = np.bincount(owner, histories.clicked[rows], len(histories))
-        user_rate = (clicks + _PRIOR_USER_IMPRESSIONS * overall) / (histories.lengths + _PRIOR_USER_IMPRESSIONS)
+        user_rate = (clicks + _PRIOR_USER_IMPRESSIONS * overall) / (
+            histories.lengths + _PRIOR_USER_IMPRESSIONS
+        )
         evidence = np.zeros((*items.shape, 5))
         evidence[..., 1] = _log_odds(overall)
         evidence[..., 2] = _log_odds(smoothed_click_rate(*counts, overall)) - _log_odds(overall)
@@ -45,3 +47,6 @@ class Calibration:
 
     def probability(self, evidence: np.ndarray) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -evidence @ self.weights))
+
+
+MODEL_ALONE = Calibration((0.0, 1.0, 1.0, 1.0, 1.0))  # the sum of these is the model's own log-odds

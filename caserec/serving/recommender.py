@@ -49,13 +49,14 @@ class Recommender:
             seen = visible(requests.select(batch))
             scores = self.model.score(seen, snapshot)
             named, item = _within(candidates, batch)
+            restricted, (named, item) = np.unique(named), _known(named, item)
             # A candidate that the model cannot score still belongs in the list, at its end.
             candidate_scores = scores[named, item].clamp(min=torch.finfo(scores.dtype).min)
             scores[:, snapshot.unknown_items] = -torch.inf
             hide_seen(scores, seen.histories, self.hide_seen)
-            scores[np.unique(named)] = -torch.inf
+            scores[restricted] = -torch.inf
             scores[named, item] = candidate_scores
-            scores[_within(exclusions, batch)] = -torch.inf
+            scores[_known(*_within(exclusions, batch))] = -torch.inf
             lists.items[batch], lists.scores[batch] = top_k(scores, k)
         return lists
 
@@ -128,3 +129,7 @@ def _within(pairs: Pairs | None, batch: np.ndarray) -> Pairs:
         return batch[:0], batch[:0]
     index, owner = ranges(np.searchsorted(pairs[0], batch), np.searchsorted(pairs[0], batch, side="right"))
     return owner, pairs[1][index]
+
+
+def _known(request: np.ndarray, item: np.ndarray) -> Pairs:
+    return request[item != UNKNOWN], item[item != UNKNOWN]

@@ -6,7 +6,7 @@ import numpy as np
 
 from caserec.config.learning import ModelSettings
 from caserec.histories import Histories, ranges
-from caserec.models.windows import Windows, cut_windows, gap_buckets
+from caserec.models.windows import Windows, cut_windows, gap_buckets, padded_positions
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ class Examples:
 
     @property
     def size(self) -> int:
-        return int((self.targets_before[self.histories.end] - self.targets_before[self.histories.start]).sum())
+        return int(
+            (self.targets_before[self.histories.end] - self.targets_before[self.histories.start]).sum()
+        )
 
     def spans(self, rng: np.random.Generator) -> Spans:
         """Cut each history into windows. A long one is cut at other places in each epoch."""
@@ -89,7 +91,10 @@ class Examples:
         counts = np.maximum(-(-(inputs + shift) // width), 1)
         number, history = ranges(np.zeros_like(counts), counts)
         origin = (start - shift)[history] + number * width
-        first, last = np.maximum(origin, start[history]), np.minimum(origin + width, (start + inputs)[history])
+        first, last = (
+            np.maximum(origin, start[history]),
+            np.minimum(origin + width, (start + inputs)[history]),
+        )
         first_target = np.where(number == 0, first, np.searchsorted(self.context_end, first, side="right"))
         end_target = np.minimum(np.searchsorted(self.context_end, last, side="right"), end[history])
         spans = Spans(history, first, last, first_target, end_target)
@@ -98,11 +103,15 @@ class Examples:
     def plan(self, budget: int, rng: np.random.Generator) -> list[Spans]:
         """Batches of windows of like length, each of about `budget` impressions."""
         spans = self.spans(rng)
-        length = spans.end - spans.first + 1
-        order = np.argsort(length * rng.uniform(0.9, 1.1, len(length)))
-        cost = np.cumsum(np.maximum(length, spans.end_target - spans.first_target)[order])
-        groups = np.split(order, np.flatnonzero(np.diff(cost // budget)) + 1)
-        return [spans.select(group) for group in groups if len(group)]
+        spans = spans.select(rng.permutation(len(spans.first)))
+        positions = padded_positions(spans.end - spans.first, self.settings)
+        cost = np.maximum(positions, spans.end_target - spans.first_target)  # a slate can outgrow a window
+        batches = []
+        for shape in np.unique(positions):
+            alike = np.flatnonzero(positions == shape)
+            batch = (np.cumsum(cost[alike]) - 1) // (max(budget // shape, 1) * shape)
+            batches += [spans.select(group) for group in np.split(alike, np.flatnonzero(np.diff(batch)) + 1)]
+        return batches
 
     def batch(self, spans: Spans) -> Batch:
         histories = self.histories

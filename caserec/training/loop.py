@@ -55,18 +55,20 @@ def train(
     budget = int(np.clip(sources[0].size // _STEPS_PER_EPOCH, _MIN_BATCH, settings.batch_impressions))
     shown, click_rate = _target_counts(sources[0], len(data.items))
     priors = data.priors if settings.reads_context else None
-    objective = Objective(model, settings, data.items, priors, click_rate, budget, rng)
+    objective = Objective(model, settings, data.items, priors, shown, click_rate, budget, rng)
     negative_weights = (shown + 1.0) ** 0.75 * (objective.ids[:-1] >= 0)
     live = copy.deepcopy(model.network).train()
     optimiser = _optimiser(live, settings)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1 / _WARM_UP_STEPS, 1, _WARM_UP_STEPS)
     dtype = compute_dtype(model.device)
-    model.trained_heads = [w > 0 for w in (settings.click_loss, settings.exposure_loss, settings.response_loss)]
+    model.trained_heads = [
+        w > 0 for w in (settings.click_loss, settings.exposure_loss, settings.response_loss)
+    ]
     curve: Curve = []
     best, best_epoch, steps = None, 0, 0
     for epoch in range(settings.epochs):
         plan = [(source, spans) for source in sources for spans in source.plan(budget, rng)]
-        sampler = ItemSampler(negative_weights, settings.negatives, rng)
+        sampler = ItemSampler(negative_weights, settings.negatives - 1, rng)  # and the target
         total = torch.zeros((), device=model.device)
         for done, index in enumerate(rng.permutation(len(plan)), 1):
             source, spans = plan[index]
@@ -106,9 +108,21 @@ def _target_counts(examples: Examples, items: int) -> tuple[np.ndarray, float]:
 
 
 def _optimiser(network: Network, settings: ModelSettings) -> torch.optim.Optimizer:
-    matrices = [weights for weights in network.parameters() if weights.dim() > 1]
+    matrices = [
+        weights
+        for weights in network.parameters()
+        if weights.dim() > 1 and weights is not network.items.table
+    ]
     others = [weights for weights in network.parameters() if weights.dim() <= 1]
-    groups = [{"params": matrices, "weight_decay": settings.weight_decay}, {"params": others, "weight_decay": 0}]
+    groups = [
+        {
+            "params": [network.items.table],
+            "weight_decay": settings.table_decay,
+            "lr": settings.learning_rate * settings.table_lr,
+        },
+        {"params": matrices, "weight_decay": settings.weight_decay},
+        {"params": others, "weight_decay": 0},
+    ]
     return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, 0.98), fused=True)
 
 

@@ -43,6 +43,7 @@ class Objective:
         settings: ModelSettings,
         items: Vocabulary,
         priors: PriorTable | None,
+        shown: np.ndarray,
         click_rate: float,
         budget: int,
         rng: np.random.Generator,
@@ -51,12 +52,17 @@ class Objective:
         self.ids = np.append(model.items.encode(items.ids), UNKNOWN)
         self.priors = priors or PriorTable(np.zeros(1), torch.zeros(HEADS, len(items), 1))
         self.prior_values = self.priors.values.to(model.device)
+        self.hidden_chance = 1 - (1 - settings.id_dropout) * (np.append(shown, 0) + 1) / (
+            np.append(shown, 0) + 1 + settings.rare
+        )
         self.scale = 1 / budget
         self.click_rate = click_rate
         self._place = np.zeros(len(self.ids), np.int64)
         self._column = np.zeros(len(self.ids), np.int64)
 
-    def __call__(self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
+    def __call__(
+        self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray
+    ) -> Tensor:
         settings, step = self.settings, self._prepare(network, batch, negatives, log_chance)
         if settings.tokeniser == "state-action":
             shown = self._tensor(step.place[batch.shown])
@@ -79,16 +85,22 @@ class Objective:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.model.device, non_blocking=True)
 
-    def _prepare(self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> _Step:
+    def _prepare(
+        self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray
+    ) -> _Step:
         windows = batch.windows
         item, earlier = windows.item.numpy(), windows.earlier_item.numpy()
-        codes = np.unique(np.concatenate([item, earlier, batch.shown, batch.click_item, negatives], axis=None))
+        codes = np.unique(
+            np.concatenate([item, earlier, batch.shown, batch.click_item, negatives], axis=None)
+        )
         self._place[codes] = np.arange(len(codes))
         ids = self.ids[codes]
         # Hiding some IDs teaches the network what to make of items that arrive after training.
-        visible_ids = np.where(self.rng.random(len(ids)) < self.settings.id_dropout, UNKNOWN, ids)
+        visible_ids = np.where(self.rng.random(len(ids)) < self.hidden_chance[codes], UNKNOWN, ids)
         rows = self._tensor(ids)
-        table = network.items(self._tensor(visible_ids), self.model.item_tags[rows], self.model.item_dense[rows])
+        table = network.items(
+            self._tensor(visible_ids), self.model.item_tags[rows], self.model.item_dense[rows]
+        )
         untimed = self.rng.random(len(item)) < _UNTIMED_SHARE
         windows = replace(
             windows,
@@ -99,7 +111,9 @@ class Objective:
         gap = np.where(untimed[batch.window], NO_GAP, batch.gap)
         moments = Moments(*(self._tensor(column) for column in (batch.window, batch.position, gap)))
         snapshot = self.priors.index(batch.time)
-        return _Step(table, self._place, windows.to(self.model.device), moments, snapshot, negatives, log_chance)
+        return _Step(
+            table, self._place, windows.to(self.model.device), moments, snapshot, negatives, log_chance
+        )
 
     def _ranking(
         self,
@@ -111,6 +125,7 @@ class Objective:
         item: np.ndarray,
         weight: np.ndarray,
     ) -> Tensor:
+        moment, item, weight = _padded(moment, item, weight)
         candidates = np.append(step.negatives[0], step.negatives)
         self._column[step.negatives] = np.arange(1, len(candidates))
         twin = self._column[item]
@@ -134,11 +149,19 @@ class Objective:
             )
 
     def _response(self, network: Network, step: _Step, states: Tensor, batch: Batch) -> Tensor:
-        shown, clicked = self._tensor(step.place[batch.shown]), self._tensor(batch.clicked).float()
-        prior = self.prior_values[RESPONSE][self._tensor(batch.shown), self._tensor(step.snapshot)]
+        moment, weight = _padded(np.arange(len(batch.shown)), np.ones(len(batch.shown), np.float32))
+        states, item = lookup(states, self._tensor(moment)), batch.shown[moment]
+        shown, clicked = self._tensor(step.place[item]), self._tensor(batch.clicked[moment]).float()
+        prior = self.prior_values[RESPONSE][self._tensor(item), self._tensor(step.snapshot[moment])]
         logits = network.click_logits(states, step.table, shown) + prior
-        loss = functional.binary_cross_entropy_with_logits(logits.float(), clicked, reduction="sum")
+        losses = functional.binary_cross_entropy_with_logits(logits.float(), clicked, reduction="none")
         if len(self.model.rewards) > 2:
             kinds = network.feedback_logits(states, step.table, shown, clicked).float()
-            loss = loss + functional.cross_entropy(kinds, self._tensor(batch.feedback).long(), reduction="sum")
-        return loss
+            feedback = self._tensor(batch.feedback[moment]).long()
+            losses = losses + functional.cross_entropy(kinds, feedback, reduction="none")
+        return (losses * self._tensor(weight)).sum()
+
+
+def _padded(*columns: np.ndarray) -> list[np.ndarray]:
+    """Zeros up to one of a few lengths: matrix libraries compile, and keep, a kernel for each shape."""
+    return [np.append(column, np.zeros(-len(column) % 256, column.dtype)) for column in columns]

@@ -66,7 +66,8 @@ def fit_trend_prior(timeline: Timeline, times: np.ndarray, seed: int) -> TrendPr
     if len(periods) < MIN_SNAPSHOTS:
         return None
     features, impressions, clicks, weight = (
-        torch.nn.utils.rnn.pad_sequence(list(column), batch_first=True) for column in zip(*periods, strict=True)
+        torch.nn.utils.rnn.pad_sequence(list(column), batch_first=True)
+        for column in zip(*periods, strict=True)
     )
     torch.manual_seed(seed)
     trend = TrendPrior()

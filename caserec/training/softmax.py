@@ -29,11 +29,14 @@ class CandidateSoftmax(torch.autograd.Function):
         dtype = query.dtype
         candidates, offsets = candidates.to(dtype), (prior + bias).to(dtype)
         # With a column of ones, one product gives the gradients of the candidates and of their biases.
-        weighted = (torch.nn.functional.pad(query, (0, 1), value=1) * weight[:, None]).to(dtype)
+        weighted = (
+            (torch.nn.functional.pad(query, (0, 1), value=1) * weight[:, None]).to(dtype).T.contiguous()
+        )
         query_grad = torch.empty_like(query)
-        candidate_grad = bias.new_zeros(weighted.shape[1], len(candidates))
+        candidate_grad = bias.new_zeros(len(weighted), len(candidates))
         chance = torch.empty_like(target_logit)
-        rows = max((_GPU_CHUNK_CELLS if query.is_cuda else _CPU_CHUNK_CELLS) // len(candidates), 256)
+        cells = _GPU_CHUNK_CELLS if query.is_cuda else _CPU_CHUNK_CELLS
+        rows = 256 * max(round(cells / len(candidates) / 256), 1)
         for first in range(0, len(query), rows):
             chunk = slice(first, first + rows)
             logits = offsets.index_select(0, snapshot[chunk]).addmm_(query[chunk], candidates.T)
@@ -43,7 +46,7 @@ class CandidateSoftmax(torch.autograd.Function):
             chance[chunk] = chances[:, 0]
             chances[:, 0] = 0
             torch.mm(chances, candidates, out=query_grad[chunk])
-            candidate_grad += weighted[chunk].T @ chances
+            candidate_grad += weighted[:, chunk] @ chances
         ctx.save_for_backward(query_grad * weight[:, None], candidate_grad, (chance - 1) * weight)
         return -(chance.clamp(min=1e-30).log() * weight).sum()
 

@@ -1,0 +1,45 @@
+"""`caserec run`: the flow, from an installed package, in any folder."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+import caserec
+from caserec.cli.options import settings_option
+
+
+def flow_command(settings_file: Path | None, arguments: Sequence[str]) -> list[str]:
+    package = Path(caserec.__file__).parent
+    flows = package / "flows" if (package / "flows").is_dir() else package.parent / "flows"
+    config = ["--config", "settings", str(settings_file)] if settings_file else []
+    return [sys.executable, str(flows / "caserec_flow.py"), *config, *arguments]
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@settings_option
+@click.option("--logs", multiple=True, help="A file, folder, quoted glob or s3:// URL. Default: demo logs.")
+@click.option("--random-logs", multiple=True, help="Logs of randomly exposed impressions.")
+@click.option("--items", help="A file of item features.")
+@click.option("--seed", type=int)
+@click.option("--preset", type=click.Choice(["quick", "default", "paper"]))
+@click.option("--strategy", type=click.Choice(["self-improving", "random", "none"]), help="Of augmentation.")
+@click.argument("metaflow_options", nargs=-1, type=click.UNPROCESSED)
+def run(settings_file: Path | None, metaflow_options: tuple[str, ...], **options: object) -> None:
+    """Train, evaluate and register a recommender. Other options go to Metaflow's `run`."""
+    arguments = [
+        f"--{name.replace('_', '-')}={value}"
+        for name, values in options.items()
+        for value in (values if isinstance(values, tuple) else [values])
+        if value is not None
+    ]
+    os.execv(sys.executable, flow_command(settings_file, ["run", *arguments, *metaflow_options]))
+
+
+@click.command()
+@click.argument("step", required=False)
+def resume(step: str | None) -> None:
+    """Carry on with this folder's last run, from the step that failed or from STEP."""
+    os.execv(sys.executable, flow_command(None, ["resume", *([step] if step else [])]))

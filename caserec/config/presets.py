@@ -1,0 +1,37 @@
+"""Named departures from the default settings."""
+
+from typing import Any
+
+_QUICK = {"width": 32, "layers": 1, "steps": 32, "epochs": 3, "negatives": 256}
+
+# Section 4.1.4. The paper does not give its dropout, learning rate, batch size or δ.
+_PAPER = {
+    "steps": 20,
+    "state_length": 10,
+    "width": 64,
+    "layers": 2,
+    "heads": 8,
+    "max_history": 200,
+    "reads_context": False,
+    "exposure_loss": 0,
+    "id_dropout": 0,
+    "epochs": 10,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "quick": {
+        "recommender": _QUICK,
+        "simulator": _QUICK,
+        "sasrec": _QUICK,
+        "augmentation": {"rounds": 1},
+        "evaluation": {"max_cases": 10_000},
+    },
+    "paper": {
+        "logs": {"split": "user"},
+        "recommender": _PAPER
+        | {"tokeniser": "decision", "relabel": True, "tied": False, "response_loss": 0, "negatives": 16_384},
+        "simulator": _PAPER | {"tokeniser": "state-action"},
+        "augmentation": {"strategy": "self-improving", "length": 10, "soft_labels": False},
+    },
+}

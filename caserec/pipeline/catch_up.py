@@ -1,0 +1,49 @@
+"""Brings an evaluated model up to the log's newest row."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from caserec.config.learning import ModelSettings
+from caserec.dataset import TRAIN
+from caserec.models.neural import NeuralModel
+from caserec.pipeline.experiment import Experiment
+from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted
+from caserec.pipeline.progress import Progress
+from caserec.training.loop import TrainingData, train
+from caserec.training.priors import PriorTable, snapshot_times
+from caserec.trends import Timeline
+
+EPOCHS = 2
+
+
+def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
+    """A fixed budget on the validation and test period. Split by user, held-out users stay untouched."""
+    if not experiment.dataset.split_by_time or not isinstance(challenger.recommender.model, NeuralModel):
+        return challenger
+    fitted = challenger.copy(challenger.name)
+    settings = experiment.settings.sasrec if fitted.name == "sasrec" else experiment.settings.recommender
+    rows = experiment.dataset.split != TRAIN
+    train_further(experiment, fitted.network, settings, rows, experiment.replay.timeline)
+    return fitted
+
+
+def train_further(
+    experiment: Experiment, model: NeuralModel, settings: ModelSettings, rows: np.ndarray, timeline: Timeline
+) -> None:
+    """Grow the vocabulary to the timeline's items, and train on the marked rows."""
+    dataset = experiment.dataset
+    assert dataset.histories.time is not None
+    model.grow(timeline.latest())
+    if not (rows & ~dataset.random).any():
+        return
+    priors = None
+    if settings.reads_context:
+        times = dataset.histories.time[rows]
+        ticks = snapshot_times(int(times.min()), int(times.max()), experiment.replay.cadence)
+        priors = PriorTable.replay(model.trend, timeline, ticks)
+    recipe = replace(
+        settings, epochs=EPOCHS, learning_rate=settings.learning_rate * FINE_TUNING_RATE, max_history=None
+    )
+    data = TrainingData(dataset.items, dataset.with_targets(rows), priors)
+    train(model, data, recipe, experiment.settings.seed, report=Progress("catching up"))

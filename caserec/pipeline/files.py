@@ -1,0 +1,14 @@
+"""Files too large for a step's artifacts, or needed by its next attempt."""
+
+from pathlib import Path
+from typing import Protocol
+
+
+class FileStore(Protocol):
+    """A flow run's share of the datastore. Any step, in any container, can read what another put."""
+
+    def put(self, name: str, file: Path) -> None:
+        """Store the file, which may be moved away. A reader gets all of it or none."""
+
+    def get(self, name: str) -> Path | None:
+        """A local file that lasts as long as the process, or None if nothing has that name."""

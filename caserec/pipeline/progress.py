@@ -1,0 +1,31 @@
+"""Progress as whole lines, since a flow's steps share one terminal and their logs are kept."""
+
+import time
+
+from tqdm import tqdm
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def say(message: str) -> None:
+    print(message, flush=True)
+
+
+class Progress:
+    """Called with the share of the work done, and any figures worth a line of their own."""
+
+    def __init__(self, name: str, may_stop_early: bool = False) -> None:
+        self.name = name
+        self.bound = "at most " if may_stop_early else "about "
+        self.started = self.last_line = time.monotonic()
+
+    def __call__(self, share: float, figures: dict[str, float] | None = None) -> None:
+        now = time.monotonic()
+        if share <= 0 or (not figures and now - self.last_line < _SECONDS_BETWEEN_LINES):
+            return
+        self.last_line = now
+        left = tqdm.format_interval((now - self.started) * (1 - share) / share)
+        details = "".join(
+            f", {name} {value:.4g}" for name, value in (figures or {}).items() if name != "score"
+        )
+        say(f"{self.name}: {share:.0%}, {self.bound}{left} left{details}")

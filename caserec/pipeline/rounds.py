@@ -1,0 +1,153 @@
+"""Lines 2 to 32 of Algorithm 1, beside a control that trains as long with no counterfactuals."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from caserec.augmentation.blocks import Round
+from caserec.augmentation.rollout import Rollout
+from caserec.augmentation.strategies import RandomStrategy, SelfImprovingStrategy, Strategy
+from caserec.errors import CaserecError
+from caserec.histories import Histories
+from caserec.models.neural import NeuralModel
+from caserec.models.prior import TrendPrior
+from caserec.pipeline.experiment import Experiment
+from caserec.pipeline.files import FileStore
+from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted, blended
+from caserec.pipeline.progress import Progress, say
+from caserec.storage import pack, unpack
+from caserec.training.loop import TrainingData, train
+from caserec.training.priors import PriorTable
+
+
+def plan_round(experiment: Experiment, number: int) -> Round:
+    settings, dataset = experiment.settings, experiment.dataset
+    logged = dataset.training.last(settings.recommender.max_history or len(dataset.split))
+    ratio = settings.augmentation.ratio
+    return Round(logged, len(dataset.items), settings.recommender.steps, ratio, settings.seed, number)
+
+
+def plan_shards(experiment: Experiment) -> list[list[int]]:
+    """The first round's blocks for each shard. With no strategy there is one shard, and it is empty."""
+    settings = experiment.settings.augmentation
+    if settings.strategy == "none":
+        return [[]]
+    blocks = plan_round(experiment, 1).blocks
+    return [shard.tolist() for shard in np.array_split(np.arange(blocks), min(settings.shards, blocks))]
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    experiment: Experiment
+    simulator: NeuralModel
+    trend: TrendPrior | None
+
+    @cached_property
+    def priors(self) -> PriorTable:
+        return self.experiment.priors(self.trend)
+
+    def counterfactuals(
+        self, recommender: NeuralModel, number: int, blocks: Iterable[int] | None = None
+    ) -> list[Histories]:
+        experiment, settings = self.experiment, self.experiment.settings.augmentation
+        snapshot = experiment.replay.end_of_training
+        strategy: Strategy = RandomStrategy()
+        if settings.strategy == "self-improving":
+            strategy = SelfImprovingStrategy(recommender, snapshot, settings.noise)
+        reads_priors = recommender.architecture.reads_context
+        rollout = Rollout(
+            strategy, self.simulator, snapshot, self.priors, reads_priors, experiment.hide_seen, settings
+        )
+        plan = plan_round(experiment, number)
+        blocks = range(plan.blocks) if blocks is None else list(blocks)
+        progress, generated = Progress(f"counterfactuals, round {number}"), []
+        for done, histories in enumerate(plan.generate(rollout, blocks), 1):
+            generated.append(histories)
+            progress(done / len(blocks))
+        return generated
+
+
+def train_rounds(
+    augmenter: Augmenter, pretrained: Fitted, first_round: Sequence[Histories], store: FileStore | None = None
+) -> list[Fitted]:
+    """The control, and the augmented model unless there is no strategy. Each is its best round's."""
+    experiment = augmenter.experiment
+    settings = experiment.settings
+    if settings.augmentation.strategy == "none":
+        return [blended(experiment, pretrained.copy("caserec-noaug"))]
+    recipe = replace(
+        settings.recommender, epochs=1, learning_rate=settings.recommender.learning_rate * FINE_TUNING_RATE
+    )
+    logged = TrainingData(experiment.dataset.items, experiment.dataset.training, augmenter.priors)
+    checkpoints = _Checkpoints(store, pretrained)
+    models = dict.fromkeys(("control", "best_control", "augmented"), pretrained)
+    for number in range(1, settings.augmentation.rounds + 1):
+        if saved := checkpoints.load(number):
+            say(f"round {number}: restored from its checkpoint")
+            models = saved
+        else:
+            generated = (
+                first_round if number == 1 else augmenter.counterfactuals(models["augmented"].network, number)
+            )
+            mixed = replace(logged, counterfactual=[Histories.concatenate(generated)])
+            for role, name, data in (
+                ("control", "caserec-noaug", logged),
+                ("augmented", "caserec-aug", mixed),
+            ):
+                model = models[role].copy(name)
+                progress = Progress(f"{name}, round {number}")
+                curve = train(
+                    model.network, data, recipe, settings.seed + number, experiment.validate, progress
+                )
+                models[role] = replace(model, curve=[*model.curve, curve[0] | {"round": number}])
+                if f"best_{role}" not in models or _score(models[role]) > _score(models[f"best_{role}"]):
+                    models[f"best_{role}"] = models[role]
+            checkpoints.save(number, models)
+        if len(models["best_augmented"].curve) < len(models["augmented"].curve) or _score(
+            models["augmented"]
+        ) <= _score(pretrained):
+            break
+    return [
+        blended(experiment, replace(models[f"best_{role}"].copy(name), curve=models[role].curve))
+        for role, name in (("control", "caserec-noaug"), ("augmented", "caserec-aug"))
+    ]
+
+
+def _score(fitted: Fitted) -> float:
+    """On validation: of the latest round, or before any, of the best epoch, whose weights were kept."""
+    last = fitted.curve[-1]
+    return last["score"] if "round" in last else max(epoch["score"] for epoch in fitted.curve)
+
+
+class _Checkpoints:
+    """Named after the pretrained weights, so that a run resumed from an earlier step starts afresh."""
+
+    def __init__(self, store: FileStore | None, pretrained: Fitted) -> None:
+        self.store = store
+        self.prefix = f"checkpoints/{hashlib.sha256(pretrained.pack()).hexdigest()[:16]}"
+
+    def load(self, number: int) -> dict[str, Fitted] | None:
+        file = self.store.get(f"{self.prefix}-{number}") if self.store else None
+        if file is None:
+            return None
+        try:
+            return {
+                role: Fitted.unpack(data.tobytes()) for role, data in unpack(file.read_bytes())[1].items()
+            }
+        except CaserecError as error:
+            say(f"round {number}: training it again. {error}")
+            return None
+
+    def save(self, number: int, models: dict[str, Fitted]) -> None:
+        if self.store:
+            with tempfile.TemporaryDirectory() as folder:
+                file = Path(folder) / "checkpoint"
+                file.write_bytes(
+                    pack({}, {role: np.frombuffer(m.pack(), np.uint8) for role, m in models.items()})
+                )
+                self.store.put(f"{self.prefix}-{number}", file)

@@ -1,0 +1,132 @@
+"""From impression logs to an evaluated, registered recommender: `python flows/caserec_flow.py run`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from plumbing import DatastoreFiles, SettingsFlow, current, step
+
+from caserec.config.load import resolve_settings
+from caserec.pipeline.plan import Plan
+
+if TYPE_CHECKING:
+    from caserec.pipeline.job import Job
+
+CONTEXT = ["plan", "files_run"]
+
+
+class CaseRecFlow(SettingsFlow):
+    """Trains a next-click recommender on impression logs, evaluates it and registers it in MLflow."""
+
+    def job(self) -> "Job":
+        from caserec.pipeline.job import Job
+
+        return Job(self.plan, DatastoreFiles(self, self.files_run))
+
+    @step
+    def start(self) -> None:
+        """Settle the settings."""
+        self.chosen = asdict(self.chosen_settings())
+        self.next(self.ingest)
+
+    @step
+    def ingest(self) -> None:
+        """Clean and split the logs in DuckDB, and open the MLflow run."""
+        from caserec.pipeline.intake import begin
+
+        self.files_run, name = current.run_id, f"{current.flow_name}/{current.run_id}"
+        self.plan = begin(resolve_settings(self.chosen), name, DatastoreFiles(self, self.files_run)).to_json()
+        self.next(self.prepare, self.plan_baselines)
+
+    @step
+    def prepare(self) -> None:
+        """Learn how item trends move."""
+        self.trend = self.job().prepare()
+        self.next(self.train_simulator, self.pretrain)
+
+    @step
+    def train_simulator(self) -> None:
+        """Learn how users respond to what they are shown."""
+        self.simulator = self.job().train_simulator(self.trend)
+        self.next(self.pair_models)
+
+    @step
+    def pretrain(self) -> None:
+        """Train the recommender on the logged impressions."""
+        self.pretrained = self.job().pretrain(self.trend)
+        self.next(self.pair_models)
+
+    @step
+    def pair_models(self, inputs: Any) -> None:
+        """Wait for both. In Metaflow, a step that joins cannot also fan out."""
+        self.merge_artifacts(inputs)
+        self.next(self.plan_shards)
+
+    @step
+    def plan_shards(self) -> None:
+        """Share out the first round of counterfactuals."""
+        self.shards = self.job().plan_shards()
+        self.next(self.augment, foreach="shards")
+
+    @step
+    def augment(self) -> None:
+        """Roll out one shard of counterfactual sequences."""
+        self.counterfactuals = self.job().augment(self.input, self.trend, self.simulator, self.pretrained)
+        self.next(self.train_recommender)
+
+    @step
+    def train_recommender(self, inputs: Any) -> None:
+        """Train on logged and counterfactual sequences in rounds, beside a control."""
+        self.merge_artifacts(inputs, exclude=["counterfactuals"])
+        shards = [shard.counterfactuals for shard in sorted(inputs, key=lambda shard: shard.index)]
+        self.models = self.job().train_recommender(shards, self.trend, self.simulator, self.pretrained)
+        self.next(self.evaluate)
+
+    @step
+    def plan_baselines(self) -> None:
+        """List the baselines that this log allows."""
+        self.baselines = Plan.from_json(self.plan).baselines
+        self.next(self.baseline, foreach="baselines")
+
+    @step
+    def baseline(self) -> None:
+        """Fit one baseline."""
+        self.model = self.job().baseline(self.input)
+        self.next(self.gather)
+
+    @step
+    def gather(self, inputs: Any) -> None:
+        """Collect the baselines."""
+        self.merge_artifacts(inputs, include=CONTEXT)
+        self.models = [baseline.model for baseline in inputs]
+        self.next(self.evaluate)
+
+    @step
+    def evaluate(self, inputs: Any) -> None:
+        """Pick the challenger on validation, read test once, and compare with the champion."""
+        self.merge_artifacts(inputs, include=[*CONTEXT, "simulator"])
+        models = [model for branch in inputs for model in branch.models]
+        self.challenger, self.evaluation = self.job().evaluate(models, self.simulator)
+        self.next(self.catch_up)
+
+    @step
+    def catch_up(self) -> None:
+        """Train the challenger on the held-out period too."""
+        self.caught_up = self.job().catch_up(self.challenger)
+        self.next(self.register)
+
+    @step
+    def register(self) -> None:
+        """Register the challenger, and make it champion if it passed the gate."""
+        self.results = self.job().register(self.caught_up, self.evaluation)
+        self.next(self.end)
+
+    @step
+    def end(self) -> None:
+        """Print the summary."""
+        from caserec.pipeline.summary import summarise
+
+        print(summarise(self.results))
+
+
+if __name__ == "__main__":
+    CaseRecFlow()
