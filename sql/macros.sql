@@ -32,9 +32,9 @@ CREATE MACRO from_epoch(cell, number) AS CASE
     WHEN number BETWEEN 6.3e17 AND 4.1e18 THEN TRY_CAST(cell AS BIGINT) // 1000
 END;
 
--- A failed cast is slow, so dates are not tried. A spreadsheet's 1.65E+12 has lost the time for good.
+-- A failed cast is slow, so dates are not tried. A float32, or a spreadsheet's 1.65E+12, has lost the time for good.
 CREATE MACRO epoch_number(cell) AS CASE
-    WHEN typeof(cell) LIKE 'TIMESTAMP%' THEN NULL
+    WHEN typeof(cell) LIKE 'TIMESTAMP%' OR typeof(cell) = 'FLOAT' THEN NULL
     WHEN typeof(cell) <> 'VARCHAR' THEN TRY_CAST(cell AS DOUBLE)
     WHEN cell::VARCHAR NOT LIKE '____-%' AND NOT (contains(cell::VARCHAR, 'E+') AND strlen(cell::VARCHAR) < 15)
         THEN TRY_CAST(cell AS DOUBLE)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 
 from caserec.config.logs import Feedback, LogSettings
-from caserec.errors import CaserecError, require
+from caserec.errors import require
 
 # For each role, groups of usual names. A later group counts only where no earlier one matches.
 _USUAL_NAMES = {
@@ -93,8 +93,13 @@ def map_columns(header: Sequence[str], settings: LogSettings, where: str) -> dic
     require("user" in mapping, missing_column("user", header, where))
     require({"item", "items"} & set(mapping), missing_column("item", header, where))
     unused = [name for name in header if name not in mapping.values()]
-    if "item" in mapping and chosen["item"] is None and chosen["items"] is None:
-        _only_match("item", [mapping["item"], *unused], {plain(mapping["item"])} | _group("items", 0), where)
+    lists = [name for name in unused if plain(name) in _group("items", 0)]
+    if lists and "item" in mapping and chosen["item"] is None and chosen["items"] is None:
+        require("event" in mapping, _could_be("item", [mapping["item"], *lists], where))
+        mapping["items"] = lists[0]
+    days = [name for name in unused if plain(name) == "date"]
+    if days and plain(mapping.get("time", "")) == "time":  # which may be only the time of day
+        mapping["date"] = days[0]
     if chosen["time"] is None and plain(mapping.get("time", "date")) in _group("time", -1):
         _refuse_unclaimed_time(unused, where)
     return mapping
@@ -122,10 +127,13 @@ def _feedback_names(kind: Feedback) -> tuple[str, ...]:
 
 def _only_match(role: str, header: Sequence[str], names: Collection[str], where: str) -> str | None:
     matches = [column for column in header if plain(column) in names]
-    if len(matches) > 1:
-        setting = f"logs.columns.{role}" if role in _USUAL_NAMES else "its column in logs.feedback"
-        raise CaserecError(f"In {where}, {role} could be {' or '.join(map(repr, matches))}. Set {setting}.")
+    require(len(matches) < 2, _could_be(role, matches, where))
     return matches[0] if matches else None
+
+
+def _could_be(role: str, columns: Sequence[str], where: str) -> str:
+    setting = f"logs.columns.{role}" if role in _USUAL_NAMES else "its column in logs.feedback"
+    return f"In {where}, {role} could be {' or '.join(map(repr, columns))}. Set {setting}."
 
 
 def _refuse_unclaimed_time(unused: Sequence[str], where: str) -> None:

@@ -79,6 +79,10 @@ def _settle_roles(source: Source, types: dict[str, str], settings: LogSettings) 
         mapping["time"] = mapping.pop("click_time")
     if types.get(mapping.get("item", ""), "").endswith("]"):
         mapping["items"] = mapping.pop("item")
+    if "items" in mapping and "clicked" not in mapping:
+        mapping.pop("click_time", None)  # it does not say which item was clicked
+    if "date" in mapping and types[mapping["time"]] not in ("VARCHAR", "TIME"):
+        del mapping["date"]
     for kind in settings.feedback:
         if column := feedback_column(kind, source.header, source.where):
             mapping[f"feedback:{kind.name}"] = column
@@ -91,6 +95,8 @@ def _load(database: Database, source: Source, settings: LogSettings) -> None:
     table, cells = "shaped", {role: quoted(column) for role, column in source.mapping.items()}
     if source.format and "_earlier" in source.header:
         cells["earlier"] = "_earlier"
+    if "date" in cells:
+        cells["time"] = f"with_day({cells['date']}, {cells['time']})"
     if _is_named_by_file(source):
         database.set(file_event=source.event or settings.impression_events[0])
         cells["event"] = "getvariable('file_event')"

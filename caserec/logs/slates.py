@@ -8,6 +8,8 @@ def explode_slates(database: Database, cells: dict[str, str]) -> dict[str, str]:
     database.connection.execute("CREATE OR REPLACE TABLE slate_rows AS FROM shaped")
     separator = list_separator(database, "slate_rows", cells["items"], default=" ")
     items = list_expression(database, "slate_rows", cells["items"], default=" ")
+    if "item" in cells and "event" in cells:
+        items = f"items_of_event({cells['event']}, {items}, {cells['item']})"
     per_item, lists, fault = {"item": "_item"}, [f"{items} AS _items"], "NULL::VARCHAR"
     for number, role in enumerate(role for role in cells if role.startswith(("clicked", "feedback:"))):
         outcomes, name = (

@@ -34,13 +34,22 @@ CREATE MACRO event_code(name) AS CASE
     )
 END;
 
+-- Where events have both, an impression lists its slate and a click names one item.
+CREATE MACRO items_of_event(event, items, item) AS
+    CASE WHEN as_text(item) IS NULL OR (event_code(event) = 0 AND len(items) > 0) THEN items ELSE [as_text(item)] END;
+
+CREATE MACRO with_day(day, time) AS
+    CASE WHEN regexp_matches(time::VARCHAR, '^ *\d\d?:') THEN as_text(day) || ' ' || as_text(time) ELSE time::VARCHAR END;
+
 CREATE MACRO slate_fault(items, clicks, parallel) AS CASE
     WHEN parallel AND len(clicks) <> len(items) THEN 'lists of unequal length'
     WHEN NOT parallel AND NOT list_has_all(items, clicks) THEN 'clicked item is not in the slate'
 END;
 
 CREATE MACRO is_nested(cell, text) AS CASE
-    WHEN typeof(cell) = 'VARCHAR' THEN text LIKE '{"%' OR (text LIKE '[%' AND regexp_matches(text, '^\[(["'']|.*,).*\]$'))
+    WHEN typeof(cell) = 'VARCHAR' THEN CASE
+        WHEN text LIKE '{%' OR text LIKE '[%' THEN regexp_matches(text, '^[{[]["'']|^\[.*,.*\]$') ELSE false
+    END
     ELSE regexp_matches(typeof(cell), '^(STRUCT|MAP)|\]$')
 END;
 

@@ -4,6 +4,7 @@ import csv
 import os
 import random
 
+import pyarrow as pa
 import pytest
 
 from caserec.errors import CaserecError
@@ -88,9 +89,17 @@ def test_a_stray_quote_cannot_swallow_rows_unseen(write, read, later_cell):
         read(write("\n".join([",".join((*HEADER, "note")), *lines, ""])))
 
 
-def test_ids_that_a_float_has_merged_are_refused(write, read):
-    with pytest.raises(CaserecError, match="ID rounded to a float"):
-        read(write(table_as_parquet({"user": [1e18], "item": [1.0], "click": [1]})))
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"item": [1e18]}, "ID rounded to a float"),
+        ({"item": [[{"id": 1}]], "click": [[1]]}, "nested ID"),
+        ({"time": pa.array([1.7e9], pa.float32())}, "unreadable time"),
+    ],
+)
+def test_parquet_types_that_cannot_hold_an_id_or_a_time_are_refused(write, read, columns, message):
+    with pytest.raises(CaserecError, match=message):
+        read(write(table_as_parquet({"user": [1], "item": [1], "click": [1]} | columns)))
 
 
 @pytest.mark.parametrize(

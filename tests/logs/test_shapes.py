@@ -76,6 +76,11 @@ def test_a_click_joins_the_latest_impression_within_the_window(write, read):
     assert read(file, attribution_minutes=31).column("clicked") == [0, 1, 1]
 
 
+def test_impression_events_may_list_a_slate_while_clicks_name_one_item(write, read):
+    rows = [("u", "page", "impression", T, ["a", "b"]), ("u", "b", "click", T + 1, ["a", "b"]), (*END, None)]
+    assert sorted(read(write(as_jsonl(rows, (*EVENT, "items")))).rows) == [("u", "a", 0, T), ("u", "b", 1, T)]
+
+
 def test_an_open_window_is_not_yet_a_skip(write, read):
     rows = [
         ("u", "old", "impression", T),
@@ -208,6 +213,7 @@ def test_a_query_reshapes_anything_and_may_read_the_logs_twice(write, read):
         ((*HEADER, "product_id"), {}, "item could be 'item_id' or 'product_id'. Set logs.columns.item"),
         (("user", "item", "click", "display_time", "x"), {}, "is 'display_time' the time"),
         ((*HEADER, "x"), {"query": "SELECT user_id, item_id, clicked FROM logs"}, "Select _origin"),
+        (("user", "items", "x", "time", "click_time"), {}, "no clicked column"),
         ((*HEADER, "items"), {}, "item could be 'item_id' or 'items'"),
         (("user", "item", "click", "date", "server_ts"), {}, "is 'server_ts' the time"),
         ((*HEADER, "user_id"), {}, "user could be 'user_id' or 'user_id'"),

@@ -87,6 +87,11 @@ def test_parquet_timestamps(write, read, kind):
     assert read(file).rows == [("1", "2", 1, T)]
 
 
+def test_a_date_and_a_time_of_day_in_two_columns(write, read):
+    rows = [("u", "a", 1, "15/03/2024", "10:53:20"), ("u", "b", 1, "15/03/2024", T + 1)]
+    assert [row.time for row in read(write(as_csv(rows, (*HEADER[:3], "Date", "Time")))).rows] == [T, T + 1]
+
+
 def test_times_close_together_keep_their_order(write, read):
     rows = [("u", f"i{n}", 0, T * 10**9 + step) for n, step in enumerate([0, 1000, 10**6, 10**9, 2 * 10**9])]
     assert read(write(as_csv(rows[::-1]))).column("time") == [row[3] // 1000 for row in rows]
