@@ -1,15 +1,13 @@
 """From impression logs to an evaluated, registered recommender: `python flows/caserec_flow.py run`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from plumbing import DatastoreFiles, SettingsFlow, current, step
+from plumbing import DatastoreFiles, Parameter, SettingsFlow, card, current, step
 
 from caserec.config.load import resolve_settings
+from caserec.pipeline.dispatch import open_job
 from caserec.pipeline.plan import Plan
-
-if TYPE_CHECKING:
-    from caserec.pipeline.job import Job
 
 CONTEXT = ["plan", "files_run"]
 
@@ -17,10 +15,12 @@ CONTEXT = ["plan", "files_run"]
 class CaseRecFlow(SettingsFlow):
     """Trains a next-click recommender on impression logs, evaluates it and registers it in MLflow."""
 
-    def job(self) -> "Job":
-        from caserec.pipeline.job import Job
+    scheduled = Parameter(
+        "scheduled", is_flag=True, default=False, help="Skip unchanged data, check the feed, and start warm."
+    )
 
-        return Job(self.plan, DatastoreFiles(self, self.files_run))
+    def job(self) -> Any:
+        return open_job(Plan.from_json(self.plan), DatastoreFiles(self, self.files_run))
 
     @step
     def start(self) -> None:
@@ -34,7 +34,8 @@ class CaseRecFlow(SettingsFlow):
         from caserec.pipeline.intake import begin
 
         self.files_run, name = current.run_id, f"{current.flow_name}/{current.run_id}"
-        self.plan = begin(resolve_settings(self.chosen), name, DatastoreFiles(self, self.files_run)).to_json()
+        files = DatastoreFiles(self, self.files_run)
+        self.plan = begin(resolve_settings(self.chosen), name, files, self.scheduled).to_json()
         self.next(self.prepare, self.plan_baselines)
 
     @step
@@ -117,15 +118,16 @@ class CaseRecFlow(SettingsFlow):
     @step
     def register(self) -> None:
         """Register the challenger, and make it champion if it passed the gate."""
-        self.results = self.job().register(self.caught_up, self.evaluation)
+        self.results, self.html = self.job().register(self.caught_up, self.evaluation)
         self.next(self.end)
 
+    @card(type="html")
     @step
     def end(self) -> None:
-        """Print the summary."""
+        """Print the summary, and show the report as a card."""
         from caserec.pipeline.summary import summarise
 
-        print(summarise(self.results))
+        print(self.plan["skipped"] or summarise(self.results))
 
 
 if __name__ == "__main__":

@@ -17,12 +17,14 @@ if all(
     os.environ["METAFLOW_USER"] = "caserec"
 
 import metaflow
-from metaflow import Config, FlowSpec, Parameter, current
+from metaflow import Config, FlowSpec, Parameter, card, current
 from metaflow.exception import MetaflowException
 
 from caserec.config import Settings
 from caserec.config.load import parse_toml, resolve_settings
 from caserec.errors import CaserecError
+
+__all__ = ["DatastoreFiles", "Parameter", "SettingsFlow", "card", "current", "step"]
 
 
 class Refusal(MetaflowException):

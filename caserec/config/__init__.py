@@ -7,6 +7,7 @@ from caserec.config.inputs import Inputs
 from caserec.config.learning import AugmentationSettings, EvaluationSettings, ModelSettings
 from caserec.config.logs import LogSettings
 from caserec.config.registry import RegistrySettings
+from caserec.config.retraining import RetrainingSettings
 from caserec.errors import require
 
 
@@ -35,6 +36,7 @@ class Settings:
     augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     registry: RegistrySettings = field(default_factory=RegistrySettings)
+    retraining: RetrainingSettings = field(default_factory=RetrainingSettings)
 
     @property
     def is_demo(self) -> bool:

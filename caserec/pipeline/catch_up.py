@@ -1,6 +1,6 @@
 """Brings an evaluated model up to the log's newest row."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from caserec.models.neural import NeuralModel
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted
 from caserec.pipeline.progress import Progress
+from caserec.serving.stored import StoredModel
+from caserec.training.devices import best_device
 from caserec.training.loop import TrainingData, train
 from caserec.training.priors import PriorTable, snapshot_times
 from caserec.trends import Timeline
@@ -25,6 +27,18 @@ def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
     settings = experiment.settings.sasrec if fitted.name == "sasrec" else experiment.settings.recommender
     rows = experiment.dataset.split != TRAIN
     train_further(experiment, fitted.network, settings, rows, experiment.replay.timeline)
+    return fitted
+
+
+def warm_start(experiment: Experiment, champion: StoredModel) -> Fitted:
+    """The champion's weights, trained on the training rows that it has not seen."""
+    dataset, settings = experiment.dataset, experiment.settings.recommender
+    fitted = Fitted(
+        "caserec", experiment.recommender(champion.predictor().recommender.model), [], asdict(settings)
+    )
+    fitted.network.place(best_device())
+    rows = (dataset.split == TRAIN) & (dataset.histories.time > champion.card["trained_until"])
+    train_further(experiment, fitted.network, settings, rows, experiment.replay.training_timeline)
     return fitted
 
 

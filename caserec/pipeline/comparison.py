@@ -38,14 +38,16 @@ def compare(
     models = {model.name: model for model in fitted}
     validation, progress = Scorecard(experiment.validation), Progress("evaluation")
     on_validation = _rank_all(models, validation, lambda share: progress(share / 2))
-    augmentation = _judge_augmentation(experiment, models, on_validation)
-    shipped = AUGMENTED if augmentation.passed else CONTROL
-    models["caserec"], on_validation["caserec"] = (
-        replace(models[shipped], name="caserec"),
-        on_validation[shipped],
+    augmentation = gate.Verdict(
+        False, "This run carried on from the champion's weights, with no augmentation."
     )
-    if augmentation.passed:
-        del models[AUGMENTED]
+    if "caserec" not in models:
+        augmentation = _judge_augmentation(experiment, models, on_validation)
+        shipped = models.pop(AUGMENTED) if augmentation.passed else models[CONTROL]
+        models["caserec"], on_validation["caserec"] = (
+            replace(shipped, name="caserec"),
+            on_validation[shipped.name],
+        )
     rivals = [name for name in ("sasrec", "trending") if name in models]
     name, why = gate.choose_challenger(
         {rival: validation.lead(on_validation[rival].rank, on_validation["caserec"].rank) for rival in rivals}

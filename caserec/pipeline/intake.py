@@ -12,43 +12,70 @@ from caserec.config import Settings
 from caserec.config.inputs import Inputs
 from caserec.dataset import FEATURES_FILE, FILES, Dataset
 from caserec.demo import World
-from caserec.errors import require
+from caserec.errors import CaserecError, require
 from caserec.histories import UNKNOWN
-from caserec.logs import ingest, read_items
+from caserec.logs import ingest, read_items, source_signature
+from caserec.pipeline.feed_checks import feed_fault
 from caserec.pipeline.files import FileStore
 from caserec.pipeline.plan import Plan
 from caserec.pipeline.progress import say
+from caserec.pipeline.retraining import already_trained, may_start_warm, run_identity
+from caserec.serving.stored import StoredModel
 from caserec.tracking.registry import Registry
 from caserec.tracking.runs import Run
 from caserec.tracking.store import connect
 
 
-def begin(settings: Settings, flow_run: str, store: FileStore) -> Plan:
-    registry = Registry(connect(create=True), settings.model_name)
-    champion = registry.champion()
-    trained_until = registry.card(champion)["trained_until"] if champion else None
+def begin(settings: Settings, flow_run: str, store: FileStore, scheduled: bool = False) -> Plan:
+    registry, inputs = Registry(connect(create=True), settings.model_name), settings.inputs
+    sources = source_signature([*inputs.log_paths, *inputs.random_log_paths, *filter(None, [inputs.items])])
+    if scheduled and (reason := already_trained(registry, run_identity(settings, sources))):
+        return Plan.idle(settings, reason)
+    version = registry.champion()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "dataset"
-        inputs = _write_demo(Path(scratch)) if settings.is_demo else settings.inputs
-        profile = build_dataset(inputs, settings, folder, trained_until).profile
-        say(_describe(profile))
-        run = Run.parent(settings.registry.experiment, flow_run)
-        run.log(
-            params=asdict(settings),
-            metrics={
-                name: profile[name]
-                for name in ("impressions", "clicks", "users", "items", "duplicates", "rejected")
-            },
-            tags={"fingerprint": profile["fingerprint"], "split": profile["split"]["by"]},
+        champion = StoredModel(registry.download(version, Path(scratch))) if version else None
+        trained_until = champion.card["trained_until"] if champion else None
+        dataset = build_dataset(
+            _write_demo(Path(scratch)) if settings.is_demo else inputs, settings, folder, trained_until
         )
-        run.attach_json("settings.json", asdict(settings))
-        for file in (folder / "profile.json", folder / "rejects.csv"):
-            if file.exists():
-                run.attach_file(file)
+        say(_describe(dataset.profile))
+        if scheduled and (reason := already_trained(registry, run_identity(settings, dataset=dataset))):
+            return Plan.idle(settings, reason)
+        run = Run.parent(settings.registry.experiment, flow_run)
+        _record_dataset(run, settings, folder, dataset.profile)
+        if champion and (fault := feed_fault(dataset, champion)):
+            _report_feed_fault(run, fault, scheduled)
+        warm = scheduled and champion is not None and may_start_warm(settings, dataset, champion)
+        run.log(tags={"scheduled": scheduled, "warm_start": warm})
+        newest = dataset.profile["last_time"]
+        fully_trained_until = champion.card["fully_trained_until"] if champion and warm else newest
         for name in FILES:
             if (folder / name).exists():
                 store.put(f"dataset/{name}", folder / name)
-    return Plan(settings, run.id, champion, timed=profile["last_time"] is not None)
+    return Plan(settings, run.id, version, newest is not None, sources, fully_trained_until, warm)
+
+
+def _record_dataset(run: Run, settings: Settings, folder: Path, profile: dict[str, Any]) -> None:
+    counts = ("impressions", "clicks", "users", "items", "duplicates", "rejected")
+    run.log(
+        params=asdict(settings),
+        metrics={name: profile[name] for name in counts},
+        tags={"fingerprint": profile["fingerprint"], "split": profile["split"]["by"]},
+    )
+    run.attach_json("settings.json", asdict(settings))
+    for file in (folder / "profile.json", folder / "rejects.csv"):
+        if file.exists():
+            run.attach_file(file)
+
+
+def _report_feed_fault(run: Run, fault: str, scheduled: bool) -> None:
+    """A run by hand always trains: it is how a deliberate change of data gets through."""
+    run.log(tags={"feed_check": fault})
+    if scheduled:
+        run.finish("FAILED")
+        raise CaserecError(f"{fault} Check the feed. If the change is real, start a run by hand.")
+    say(f"{fault} A scheduled run would stop here.")
 
 
 def build_dataset(

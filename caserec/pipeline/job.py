@@ -5,7 +5,8 @@ MLflow is imported only by the steps that talk to it: the import takes longer th
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,7 @@ from caserec.demo import World
 from caserec.evaluation.gate import Verdict
 from caserec.histories import Histories
 from caserec.pipeline import fitting, rounds
-from caserec.pipeline.catch_up import catch_up
+from caserec.pipeline.catch_up import catch_up, warm_start
 from caserec.pipeline.comparison import compare
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.files import FileStore
@@ -32,13 +33,22 @@ _TRAINED_AT_ONCE = 3  # the simulator, the recommender and SASRec
 
 
 class Job:
-    def __init__(self, plan: dict[str, Any], store: FileStore) -> None:
-        self.plan, self.store = Plan.from_json(plan), store
+    def __init__(self, plan: Plan, store: FileStore) -> None:
+        self.plan, self.store = plan, store
 
     @cached_property
     def experiment(self) -> Experiment:
         files = {name: file for name in FILES if (file := self.store.get(f"dataset/{name}"))}
         return Experiment(Dataset.open(files), self.plan.settings)
+
+    @contextmanager
+    def champion(self) -> Iterator[StoredModel | None]:
+        from caserec.tracking.registry import Registry
+        from caserec.tracking.store import connect
+
+        with tempfile.TemporaryDirectory() as scratch:
+            registry, version = Registry(connect(), self.plan.settings.model_name), self.plan.champion
+            yield StoredModel(registry.download(version, Path(scratch))) if version else None
 
     def prepare(self) -> bytes:
         """The trend model, which the simulator and the recommender share."""
@@ -86,28 +96,24 @@ class Job:
     def evaluate(self, models: Sequence[bytes], simulator: bytes) -> tuple[bytes, bytes]:
         """The challenger, and the evaluation: its results, its test ranks and the gate's verdict."""
         from caserec.pipeline.recording import record_results
-        from caserec.tracking.registry import Registry
         from caserec.tracking.runs import Run
 
         truth = World().click_probability if self.plan.settings.is_demo else None
-        comparison = compare(
-            self.experiment, list(map(Fitted.unpack, models)), Fitted.unpack(simulator), truth
-        )
-        run = Run.open(self.plan.run_id)
-        with tempfile.TemporaryDirectory() as scratch:
-            registry, version = Registry(run.client, self.plan.settings.model_name), self.plan.champion
-            champion = StoredModel(registry.download(version, Path(scratch))) if version else None
+        fitted_simulator = Fitted.unpack(simulator) if simulator else None
+        comparison = compare(self.experiment, list(map(Fitted.unpack, models)), fitted_simulator, truth)
+        with self.champion() as champion:
             verdict = judge(self.experiment, comparison, champion)
-        record_results(run, comparison.results)
+        record_results(Run.open(self.plan.run_id), comparison.results)
         values = {"results": comparison.results, "verdict": asdict(verdict)}
         return comparison.challenger.pack(), pack(values, {"test_ranks": comparison.test_ranks})
 
     def catch_up(self, challenger: bytes) -> bytes:
         return catch_up(self.experiment, Fitted.unpack(challenger)).pack()
 
-    def register(self, challenger: bytes, evaluation: bytes) -> dict[str, Any]:
-        """The run's results, whole."""
+    def register(self, challenger: bytes, evaluation: bytes) -> tuple[dict[str, Any], str]:
+        """The run's results, whole, and its HTML report."""
         from caserec.pipeline.release import release
+        from caserec.report import render_report
         from caserec.tracking.runs import Run
 
         values, arrays, _ = unpack(evaluation)
@@ -118,8 +124,33 @@ class Job:
         results = values["results"] | {"registration": outcome, "profile": self.experiment.dataset.profile}
         run = Run.open(self.plan.run_id)
         run.attach_json("results.json", results)
+        report = render_report(results)
+        run.attach_text("report.html", report)
         run.finish()
-        return results
+        return results, report
+
+
+class WarmJob(Job):
+    """A retrain from the champion's weights. `catch_up` does most of the work, on the newest rows."""
+
+    def prepare(self) -> bytes:
+        return b""
+
+    def train_simulator(self, trend: bytes) -> bytes:
+        return b""
+
+    def pretrain(self, trend: bytes) -> bytes:
+        with self.champion() as champion:
+            assert champion is not None
+            return warm_start(self.experiment, champion).pack()
+
+    def plan_shards(self) -> list[list[int]]:
+        return [[]]
+
+    def train_recommender(
+        self, shards: Sequence[bytes | None], trend: bytes, simulator: bytes, pretrained: bytes
+    ) -> list[bytes]:
+        return [pretrained]
 
 
 def _share_cores() -> None:

@@ -13,10 +13,20 @@ class Plan:
     run_id: str  # of the parent MLflow run
     champion: str | None  # the version that this run is judged against
     timed: bool
+    sources: str  # a digest of the input files' names, sizes and times
+    fully_trained_until: int | None  # the newest row that a training from scratch has seen
+    warm: bool = False  # carry on from the champion's weights
+    skipped: str | None = None  # why there is nothing to do
 
     @property
     def baselines(self) -> list[str]:
-        return ["sasrec", "popularity", *(["trending"] if self.timed else [])]
+        if self.skipped:
+            return ["none"]  # Metaflow refuses an empty foreach
+        return [*([] if self.warm else ["sasrec"]), "popularity", *(["trending"] if self.timed else [])]
+
+    @classmethod
+    def idle(cls, settings: Settings, reason: str) -> "Plan":
+        return cls(settings, "", None, False, "", None, skipped=reason)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -14,8 +14,10 @@ from caserec.evaluation.ranking import rank_cases
 from caserec.histories import UNKNOWN
 from caserec.models.neural import NeuralModel
 from caserec.pipeline.experiment import Experiment
+from caserec.pipeline.feed_checks import describe_feed
 from caserec.pipeline.fitting import Fitted
 from caserec.pipeline.plan import Plan
+from caserec.pipeline.retraining import run_identity
 from caserec.serving.recommender import Recommender
 from caserec.serving.stored import StoredModel
 from caserec.storage import pack_recommender
@@ -65,7 +67,8 @@ def release(
         "reason": verdict.reason,
     }
     gate_tags = {"gate": "passed" if verdict.passed else "failed", "gate_reason": verdict.reason}
-    registry.tag(version, **gate_tags)
+    # Last, so that a scheduled run skips only data whose run got this far.
+    registry.tag(version, **gate_tags, **run_identity(plan.settings, plan.sources, experiment.dataset))
     run.log(tags=gate_tags | {"registered_model": registry.name, "registered_version": version})
     return outcome | {"champion": registry.champion()}
 
@@ -78,7 +81,9 @@ def _card(plan: Plan, experiment: Experiment, challenger: Fitted) -> dict[str, A
         "run_id": plan.run_id,
         "feedback": list(plan.settings.logs.rewards),
         "trained_until": profile["last_time"],
+        "fully_trained_until": plan.fully_trained_until,
         "fingerprint": profile["fingerprint"],
+        "feed": describe_feed(experiment.dataset),
         "test_cases": experiment.test.digest(),
         "settings": asdict(plan.settings),
         "profile": profile,

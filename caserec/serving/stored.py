@@ -41,6 +41,10 @@ class StoredModel:
     def test_ranks(self) -> np.ndarray:
         return unpack((self.folder / _TEST_RANKS).read_bytes())[1]["rank"]
 
+    def run_snapshot(self) -> Snapshot:
+        """The one that the model was registered with."""
+        return unpack_snapshot(min((self.folder / "snapshots").glob("*.safetensors")).read_bytes())
+
     def latest_snapshot(self) -> Snapshot:
         """A refresh that is still writing, or was killed, leaves a damaged file: the one before it serves."""
         for file in sorted((self.folder / "snapshots").glob("*.safetensors"), reverse=True):
