@@ -35,9 +35,10 @@ def first_line(error: BaseException) -> str:
 class Database:
     """Values reach SQL only as variables, so that users' text is never parsed as SQL."""
 
-    def __init__(self, **config: str) -> None:
+    def __init__(self, file: str = ":memory:", **config: str) -> None:
         self.connection = duckdb.connect(
-            config={"autoinstall_known_extensions": False, "python_enable_replacements": False, **config}
+            file,
+            config={"autoinstall_known_extensions": False, "python_enable_replacements": False, **config},
         )
 
     def set(self, **variables: Any) -> None:
@@ -74,7 +75,8 @@ class Database:
 def scratch_database(settings: LogSettings) -> Iterator[Database]:
     with tempfile.TemporaryDirectory(prefix="caserec-") as spill:
         megabytes = int(settings.memory_gb * 1000 * _DUCKDB_SHARE_OF_MEMORY)
-        database = Database(memory_limit=f"{megabytes}MB", temp_directory=spill)
+        # A table in a file is written once. One that spills from memory is written again at every scan.
+        database = Database(f"{spill}/scratch.duckdb", memory_limit=f"{megabytes}MB")
         try:
             _prepare(database, settings)
             yield database
@@ -103,4 +105,5 @@ def _prepare(database: Database, settings: LogSettings) -> None:
         raise CaserecError(f"Check logs.timezone and logs.time_format: {first_line(error)}") from None
     # The bar goes to standard output, where it would spoil piped JSON.
     database.connection.execute("SET enable_progress_bar = ?", [sys.stdout.isatty()])
+    database.run("scratch")
     database.run("macros")

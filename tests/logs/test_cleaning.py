@@ -4,6 +4,7 @@ import json
 import random
 from dataclasses import asdict
 from datetime import UTC, date, datetime
+from functools import partialmethod
 
 import numpy as np
 import pyarrow as pa
@@ -174,9 +175,7 @@ def test_a_large_log_is_ordered_alike_on_any_number_of_threads(write, read, monk
     file = write(table_as_parquet(columns))
     results, create = [], database.Database.__init__
     for threads in ("1", "4"):
-        monkeypatch.setattr(
-            database.Database, "__init__", lambda self, n=threads, **kw: create(self, threads=n, **kw)
-        )
+        monkeypatch.setattr(database.Database, "__init__", partialmethod(create, threads=threads))
         results.append(read(file))
     assert results[0].table() == results[1].table()
     keys = (columns["user"] * 30 + columns["item"]) * 200 + columns["time"] - T
