@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from plumbing import DatastoreFiles, Parameter, SettingsFlow, card, current, step
+from plumbing import datastore_files, Parameter, SettingsFlow, card, current, step
 
 from caserec.config.load import resolve_settings
 from caserec.pipeline.dispatch import open_job
@@ -20,7 +20,7 @@ class CaseRecFlow(SettingsFlow):
     )
 
     def job(self) -> Any:
-        return open_job(Plan.from_json(self.plan), DatastoreFiles(self, self.files_run))
+        return open_job(Plan.from_json(self.plan), datastore_files(self, self.files_run))
 
     @step
     def start(self) -> None:
@@ -34,7 +34,7 @@ class CaseRecFlow(SettingsFlow):
         from caserec.pipeline.intake import begin
 
         self.files_run, name = current.run_id, f"{current.flow_name}/{current.run_id}"
-        files = DatastoreFiles(self, self.files_run)
+        files = datastore_files(self, self.files_run)
         self.plan = begin(resolve_settings(self.chosen), name, files, self.scheduled).to_json()
         self.next(self.prepare, self.plan_baselines)
 

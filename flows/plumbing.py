@@ -3,7 +3,6 @@
 import atexit
 import functools
 import os
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -23,37 +22,39 @@ from metaflow.exception import MetaflowException
 from caserec.config import Settings
 from caserec.config.load import parse_toml, resolve_settings
 from caserec.errors import CaserecError
+from caserec.pipeline.files import FileStore, FolderStore
 
-__all__ = ["DatastoreFiles", "Parameter", "SettingsFlow", "card", "current", "step"]
+__all__ = ["Parameter", "SettingsFlow", "card", "current", "datastore_files", "step"]
 
 
 class Refusal(MetaflowException):
     headline = "caserec cannot run"
 
 
-class DatastoreFiles:
-    """A `FileStore` in the flow's datastore, under the run that ingested the logs."""
-
-    def __init__(self, flow: FlowSpec, run_id: str) -> None:
-        self.storage = flow._datastore.parent_datastore._storage_impl
-        self.prefix = f"{current.flow_name}/{run_id}/_files"
+class _RemoteFiles:
+    def __init__(self, storage: Any, prefix: str) -> None:
+        self.storage, self.prefix = storage, prefix
 
     def put(self, name: str, file: Path) -> None:
-        path = f"{self.prefix}/{name}"
-        if self.storage.TYPE != "local":
-            with file.open("rb") as stream:
-                self.storage.save_bytes([(path, stream)], overwrite=True)
-            return
-        # Metaflow's local store would read the whole file into memory.
-        target = Path(self.storage.full_uri(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        Path(shutil.move(file, target.with_name(f"{target.name}.part"))).replace(target)
+        with file.open("rb") as stream:
+            self.storage.save_bytes([(f"{self.prefix}/{name}", stream)], overwrite=True)
 
     def get(self, name: str) -> Path | None:
         download = self.storage.load_bytes([f"{self.prefix}/{name}"])
         atexit.register(download.__exit__, None, None, None)
         _, file, _ = next(iter(download.__enter__()))
         return Path(file) if file else None
+
+
+def datastore_files(flow: FlowSpec, run_id: str) -> FileStore:
+    """A folder of the flow's datastore, under the run that ingested the logs.
+
+    Artifacts will not do: they are pickled in memory, and a log is memory-mapped.
+    """
+    storage, prefix = flow._datastore.parent_datastore._storage_impl, f"{current.flow_name}/{run_id}/_files"
+    if storage.TYPE == "local":
+        return FolderStore(Path(storage.full_uri(prefix)))
+    return _RemoteFiles(storage, prefix)
 
 
 def step(function: Callable[..., None]) -> Callable[..., None]:

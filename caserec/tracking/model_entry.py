@@ -1,14 +1,12 @@
 """The script that MLflow stores with a model and runs to load it."""
 
 import sys
-import warnings
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
-
-# MLflow asks for type hints on `predict`, and would then use them in place of the model's signature.
-warnings.filterwarnings("ignore", ".*Add type hints to the `predict` method")
 
 
 class CaseRecModel(PythonModel):
@@ -20,7 +18,9 @@ class CaseRecModel(PythonModel):
 
         self.frames = load_frame_predictor(Path(context.artifacts["stored"]))
 
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+    def predict(
+        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> pd.DataFrame:
         return self.frames(model_input, params or {})
 
 

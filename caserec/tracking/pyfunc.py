@@ -40,7 +40,7 @@ def log_pyfunc(stored: StoredModel, run_id: str, name: str) -> str:
     items = snapshot.items.decode(snapshot.clicks[-1].argsort()[-2:])
     example = pd.DataFrame({"user_id": "example", "item_id": items, "clicked": [0, 1][: len(items)]})
     with tempfile.TemporaryDirectory() as scratch, mlflow.start_run(run_id), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*[Tt]ype hint|.*integer column")
+        warnings.filterwarnings("ignore", ".*integer column")
         code, folder = Path(scratch) / "code", Path(scratch) / "stored"
         shutil.copytree(
             Path(caserec.__file__).parent, code / "caserec", ignore=shutil.ignore_patterns("__pycache__")
