@@ -1,9 +1,5 @@
 """A run's results as one self-contained HTML page."""
 
-import json
-from html import escape
-from typing import Any
+from caserec.report.page import render_report
 
-
-def render_report(results: dict[str, Any]) -> str:
-    return f"<pre>{escape(json.dumps(results, indent=2))}</pre>"
+__all__ = ["render_report"]
