@@ -88,7 +88,7 @@ def calibration(predictions: Mapping[str, Any]) -> dict[str, Chart]:
         axes, highest = new_axes("Predicted click rate", "Observed click rate"), 0.001
         for key in reversed(present):  # what is served goes on top
             deciles = np.array(predictions[key][part]["reliability"])
-            axes.plot(*deciles.T, **pen(PREDICTORS[key][1]))
+            axes.plot(*deciles.T, clip_on=False, **pen(PREDICTORS[key][1]))
             highest = max(highest, deciles.max())
         axes.axline((0, 0), slope=1, color=MUTED, linestyle=(0, (4, 3)), linewidth=0.8, zorder=1)
         axes.set(xlim=(0, highest * 1.06), ylim=(0, highest * 1.06))

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+ROUNDING_ERROR = 1e-9  # anything smaller is zero
+
 _MISSING = "–"
 _METRICS = {"ndcg": "NDCG", "auc": "AUC", "group_ndcg": "NDCG", "group_auc": "AUC"}
 
@@ -15,13 +17,13 @@ def figure(value: float) -> str:
     """Four decimals, or more for a bound that would otherwise seem to touch zero."""
     if not math.isfinite(value):
         return _MISSING
-    size = abs(value) if abs(value) > 1e-9 else 0.0
+    size = abs(value) if abs(value) > ROUNDING_ERROR else 0.0
     digits = np.format_float_positional(size, 1, fractional=False) if 0 < size < 1e-4 else f"{size:.4f}"
     return f"−{digits}" if size and value < 0 else digits
 
 
 def signed(value: float) -> str:
-    return f"+{figure(value)}" if value > 1e-9 else figure(value)
+    return f"+{figure(value)}" if value > ROUNDING_ERROR else figure(value)
 
 
 def percent(share: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from caserec.evaluation.intervals import Estimate
-from caserec.report.formats import figure
+from caserec.report.formats import ROUNDING_ERROR, figure
 from caserec.report.roster import Model
 
 FEW_USERS = 30  # a bootstrap over fewer gives intervals that are too narrow
@@ -15,7 +15,9 @@ Standing = Literal["ahead", "behind", "undecided"]
 def standing(lead: Estimate) -> Standing:
     if lead["low"] == lead["high"]:  # as from a single user: the resamples could not differ
         return "undecided"
-    return "ahead" if lead["low"] > 0 else "behind" if lead["high"] < 0 else "undecided"
+    if lead["low"] > ROUNDING_ERROR:
+        return "ahead"
+    return "behind" if lead["high"] < -ROUNDING_ERROR else "undecided"
 
 
 def headline(results: dict[str, Any], models: Sequence[Model]) -> str:

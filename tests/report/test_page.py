@@ -103,7 +103,9 @@ def test_random_clicks_that_form_no_group():
     results = full_results()
     for entry in results["models"].values():
         del entry["random"]["group_auc"], entry["random"]["group_ndcg"]
+    results["cases"]["random"]["users"] = 6
     text = Page(results).text("random-exposure")
+    assert "only 6 users" in text
     assert "Recall@10" in text
     assert "AUC" not in text
 

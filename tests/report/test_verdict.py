@@ -26,6 +26,7 @@ def test_the_headline_compares_with_the_best_baseline_and_gives_the_outcome():
         (estimate(-0.05, 0.05), "is not significantly different from"),
         (estimate(-0.05, 0.01), "is significantly behind"),
         pytest.param(estimate(0.05, 0), "is not significantly different from", id="one user"),
+        pytest.param(estimate(2e-17, 1e-17), "is not significantly different from", id="rounding error"),
     ],
 )
 def test_only_the_paired_interval_makes_a_difference_significant(lead, claim):
