@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 UNKNOWN = -1  # the code of an ID that a vocabulary lacks; it indexes a table's last, spare row
 
+_SAMPLED_LENGTH = 2000
+
 
 class Vocabulary:
     """Text IDs and their codes, which count from 0."""
@@ -94,6 +96,11 @@ class Histories:
 
     def last(self, count: int) -> Self:
         return replace(self, start=np.maximum(self.start, self.end - count))
+
+    def sample_rows(self, limit: int) -> Self:
+        """About `limit` rows at most: the ends of the histories, and then only some of the histories."""
+        recent = self.last(_SAMPLED_LENGTH)
+        return recent.select(slice(None, None, int(recent.lengths.sum()) // limit + 1))
 
     def packed(self, keep: np.ndarray | None = None) -> "Histories":
         """A copy in which each history has rows of its own: all of them, or those marked in `keep`."""

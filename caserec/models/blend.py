@@ -1,16 +1,19 @@
-"""How a network's heads, the item priors and a user's repeats add up to one score."""
+"""How a network's heads, the item priors, repeats and neighbours add up to one score."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from caserec.histories import UNKNOWN, Histories
+from caserec.models.neighbours import PairFeatures
 from caserec.models.prior import CLICK, HEADS
 
-REPEAT_FEATURES = 6
+_ITEM_TERMS = slice(HEADS, 3 * HEADS + 1)
+REPEAT_TERMS = slice(_ITEM_TERMS.stop, _ITEM_TERMS.stop + 6)
+NEIGHBOUR_TERMS = slice(REPEAT_TERMS.stop, REPEAT_TERMS.stop + 2)
 
 
-def repeat_features(histories: Histories) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def repeat_features(histories: Histories) -> PairFeatures:
     """For each distinct (history, item): the two, and what the history says of meeting the item again."""
     rows, owner = histories.rows()
     known = histories.item[rows] != UNKNOWN
@@ -26,34 +29,34 @@ def repeat_features(histories: Histories) -> tuple[np.ndarray, np.ndarray, np.nd
 
 
 class Blend(nn.Module):
-    """Linear, so that scoring a catalogue stays one matrix product. It starts as the click head alone."""
+    """Linear, so that scoring a catalogue stays one matrix product.
+
+    Its terms are each head's dot product, bias and prior, whether the item is new, repeats and neighbours.
+    """
 
     weights: Tensor
-    SIZES = (HEADS, HEADS, HEADS, 1, REPEAT_FEATURES)  # dot products, biases, priors, new item, repeats
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("weights", self.initial())
 
-    @classmethod
-    def initial(cls) -> Tensor:
-        weights = torch.zeros(sum(cls.SIZES))
+    @staticmethod
+    def initial() -> Tensor:
+        weights = torch.zeros(NEIGHBOUR_TERMS.stop)
         weights[CLICK : 3 * HEADS : HEADS] = 1
+        weights[NEIGHBOUR_TERMS] = 0.5
         return weights
 
     def query(self, queries: Tensor) -> Tensor:
         return (queries * self.weights[:HEADS, None].to(queries.device)).sum(1)
 
     def offsets(self, bias: Tensor, prior: Tensor, is_new: Tensor) -> Tensor:
-        return self.item_terms(bias, prior, is_new) @ self.weights[HEADS:-REPEAT_FEATURES].to(bias.device)
+        return self.item_terms(bias, prior, is_new) @ self.weights[_ITEM_TERMS].to(bias.device)
 
     @staticmethod
     def item_terms(bias: Tensor, prior: Tensor, is_new: Tensor) -> Tensor:
         return torch.cat([bias, prior, is_new[..., None]], dim=-1)
 
-    def add_repeats(
-        self, scores: Tensor, request: np.ndarray, item: np.ndarray, features: np.ndarray
-    ) -> None:
-        scores[request, item] += (torch.from_numpy(features) @ self.weights[-REPEAT_FEATURES:]).to(
-            scores.device
-        )
+    def add_pairs(self, scores: Tensor, terms: slice, pairs: PairFeatures) -> None:
+        request, item, features = pairs
+        scores[request, item] += (torch.from_numpy(features) @ self.weights[terms]).to(scores.device)

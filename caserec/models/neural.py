@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from caserec.config.learning import Architecture
-from caserec.histories import UNKNOWN, Requests, Vocabulary
+from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary
 from caserec.models.base import Model, ModelState
-from caserec.models.blend import Blend, repeat_features
+from caserec.models.blend import NEIGHBOUR_TERMS, REPEAT_TERMS, Blend, repeat_features
 from caserec.models.content import ContentEncoder
+from caserec.models.neighbours import Neighbours, PairFeatures
 from caserec.models.network import ItemTable, Moments, Network
 from caserec.models.prior import HEADS, RESPONSE, TrendPrior, count_prior, item_prior
 from caserec.models.windows import Windows, gap_buckets, latest_windows
@@ -28,7 +29,14 @@ class Catalogue:
     snapshot: Snapshot
     table: ItemTable
     is_new: Tensor  # not in the model's vocabulary
+    neighbours: Neighbours
     prior: Tensor  # [items, heads]
+
+    def pair_terms(self, histories: Histories) -> list[tuple[slice, PairFeatures]]:
+        return [
+            (REPEAT_TERMS, repeat_features(histories)),
+            (NEIGHBOUR_TERMS, self.neighbours.features(histories)),
+        ]
 
 
 class NeuralModel(nn.Module, Model):
@@ -55,6 +63,7 @@ class NeuralModel(nn.Module, Model):
             architecture, rewards, len(items), len(content.tags), content.projection.shape[1]
         )
         self.blend = Blend()
+        self.neighbours = Neighbours.none(len(items))
         self.trained_heads = [False] * HEADS
         self.trend = trend
         self._set_item_features(None)
@@ -87,7 +96,13 @@ class NeuralModel(nn.Module, Model):
         tags, dense = self.item_tags[:before], self.item_dense[:before]
         self._set_item_features(seen.features)
         self.item_tags[:before], self.item_dense[:before] = tags, dense
+        self.neighbours = Neighbours.none(len(self.items))
         self._catalogue = None
+
+    def count_neighbours(self, histories: Histories, items: Vocabulary) -> None:
+        if self.architecture.reads_context:
+            self.neighbours = Neighbours.count(histories, self.items.encode(items.ids), len(self.items))
+            self._catalogue = None
 
     def _set_item_features(self, features: pa.Table | None) -> None:
         tags, dense = self.content.encode(features, self.items)
@@ -114,10 +129,10 @@ class NeuralModel(nn.Module, Model):
         if cached is not None and cached.snapshot is snapshot:
             return cached
         if cached is not None and cached.snapshot.items is snapshot.items:
-            table, is_new = cached.table, cached.is_new
+            table, is_new, neighbours = cached.table, cached.is_new, cached.neighbours
         else:
             ids = torch.from_numpy(np.append(self.items.encode(snapshot.items.ids), UNKNOWN))
-            is_new = ids == UNKNOWN
+            is_new, neighbours = ids == UNKNOWN, self.neighbours.renumbered(ids)
             tags, dense = self.item_tags[ids].cpu(), self.item_dense[ids].cpu()
             new_items = Vocabulary(snapshot.items.ids.filter(is_new[:-1].numpy()))
             new = is_new[:-1].nonzero()[:, 0]
@@ -127,7 +142,9 @@ class NeuralModel(nn.Module, Model):
         if self.architecture.reads_context:
             prior[:-1] = item_prior(self.trend, snapshot)
             prior[-1] = prior[:-1].median(0).values
-        self._catalogue = Catalogue(snapshot, table, is_new.to(self.device), prior.to(self.device))
+        self._catalogue = Catalogue(
+            snapshot, table, is_new.to(self.device), neighbours, prior.to(self.device)
+        )
         return self._catalogue
 
     def readable(self, requests: Requests) -> Requests:
@@ -156,7 +173,8 @@ class NeuralModel(nn.Module, Model):
         if not self.architecture.reads_context:
             offsets = offsets.masked_fill(catalogue.is_new, -torch.inf)
         scores = torch.addmm(offsets[:-1], query, catalogue.table.outputs[:-1].T)
-        self.blend.add_repeats(scores, *repeat_features(requests.histories))
+        for terms, pairs in catalogue.pair_terms(requests.histories):
+            self.blend.add_pairs(scores, terms, pairs)
         return scores
 
     def response_states(self, requests: Requests, shown: Tensor, table: ItemTable) -> Tensor:
@@ -184,6 +202,8 @@ class NeuralModel(nn.Module, Model):
             },
             tensors={
                 **{name: tensor.cpu() for name, tensor in self.state_dict().items()},
+                "neighbours.item": self.neighbours.item,
+                "neighbours.lift": self.neighbours.lift,
                 "content.mean": self.content.mean,
                 "content.projection": self.content.projection,
             },
@@ -202,6 +222,7 @@ class NeuralModel(nn.Module, Model):
             ),
             TrendPrior() if "trend.linear.weight" in weights else None,
         )
+        model.neighbours = Neighbours(weights.pop("neighbours.item"), weights.pop("neighbours.lift"))
         model.load_state_dict(weights)
         model.trained_heads = state.values["trained_heads"]
         return model.eval()

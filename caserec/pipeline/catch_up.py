@@ -27,6 +27,7 @@ def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
     settings = experiment.settings.sasrec if fitted.name == "sasrec" else experiment.settings.recommender
     rows = experiment.dataset.split != TRAIN
     train_further(experiment, fitted.network, settings, rows, experiment.replay.timeline)
+    fitted.network.count_neighbours(experiment.dataset.histories, experiment.dataset.items)
     return fitted
 
 
@@ -39,6 +40,7 @@ def warm_start(experiment: Experiment, champion: StoredModel) -> Fitted:
     fitted.network.place(best_device())
     rows = (dataset.split == TRAIN) & (dataset.histories.time > champion.card["trained_until"])
     train_further(experiment, fitted.network, settings, rows, experiment.replay.training_timeline)
+    fitted.network.count_neighbours(dataset.training, dataset.items)
     return fitted
 
 

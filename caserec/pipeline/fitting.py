@@ -20,6 +20,7 @@ from caserec.serving.recommender import Recommender
 from caserec.storage import pack, pack_recommender, unpack, unpack_recommender
 from caserec.training.devices import best_device
 from caserec.training.loop import Curve, Validator, train
+from caserec.training.spectral import initialise_items
 from caserec.trends import HALF_LIFE_HOURS
 from caserec.tuning.blend import fit_blend
 
@@ -63,6 +64,8 @@ def fit_network(
     seed = experiment.settings.seed
     torch.manual_seed(seed)
     model = NeuralModel.untrained(settings, experiment.rewards, experiment.replay.end_of_training, trend)
+    if settings.svd:
+        initialise_items(model, experiment.dataset.training, experiment.dataset.items, settings.svd)
     model.place(best_device())
     data = experiment.training_data(trend, settings)
     curve = train(model, data, settings, seed, validate, Progress(name, may_stop_early=True))
@@ -86,6 +89,7 @@ def fit_simulator(experiment: Experiment, trend: TrendPrior | None) -> Fitted:
 
 
 def blended(experiment: Experiment, fitted: Fitted) -> Fitted:
+    fitted.network.count_neighbours(experiment.dataset.training, experiment.dataset.items)
     fit_blend(fitted.network, fitted.recommender, experiment.validation.sample(_BLEND_CASES))
     return fitted
 

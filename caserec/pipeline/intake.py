@@ -63,6 +63,7 @@ def _record_dataset(run: Run, settings: Settings, folder: Path, profile: dict[st
         metrics={name: profile[name] for name in counts},
         tags={"fingerprint": profile["fingerprint"], "split": profile["split"]["by"]},
     )
+    run.log(tags={"registered_model": settings.model_name})  # now, so that `status` lists a run that fails
     run.attach_json("settings.json", asdict(settings))
     for file in (folder / "profile.json", folder / "rejects.csv"):
         if file.exists():

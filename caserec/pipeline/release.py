@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,13 @@ import numpy as np
 from caserec import __version__
 from caserec.evaluation import gate, metrics
 from caserec.evaluation.ranking import rank_cases
-from caserec.histories import UNKNOWN
-from caserec.models.neural import NeuralModel
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.feed_checks import describe_feed
 from caserec.pipeline.fitting import Fitted
 from caserec.pipeline.plan import Plan
 from caserec.pipeline.retraining import run_identity
 from caserec.serving.recommender import Recommender
-from caserec.serving.stored import StoredModel
+from caserec.serving.stored import StoredModel, with_features_for
 from caserec.storage import pack_recommender
 from caserec.tracking.pyfunc import load_back, log_pyfunc
 from caserec.tracking.registry import REJECTED_TAG, WEIGHTS_TAG, Registry
@@ -93,14 +91,6 @@ def _card(plan: Plan, experiment: Experiment, challenger: Fitted) -> dict[str, A
 def _snapshot(experiment: Experiment, recommender: Recommender) -> Snapshot:
     snapshot = Timeline.of(experiment.dataset).latest()
     return with_features_for(recommender, snapshot)
-
-
-def with_features_for(recommender: Recommender, snapshot: Snapshot) -> Snapshot:
-    """A snapshot stays small by carrying only the item features that the model does not have."""
-    model, features = recommender.model, snapshot.features
-    if features is None or not isinstance(model, NeuralModel) or not model.architecture.reads_context:
-        return replace(snapshot, features=None)
-    return replace(snapshot, features=features.filter(model.items.encode(features["item_id"]) == UNKNOWN))
 
 
 def _check(experiment: Experiment, loaded: Recommender, test_ranks: np.ndarray) -> gate.Verdict:

@@ -3,17 +3,18 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from caserec.evaluation.cases import Cases
 from caserec.histories import Requests
-from caserec.models.blend import REPEAT_FEATURES, Blend, repeat_features
+from caserec.models.blend import Blend
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import HEADS
 from caserec.serving.recommender import Recommender, batches, visible
 from caserec.trends import Snapshot
 from caserec.tuning.optimise import minimise
 
-SHORTLIST = 100
+SHORTLIST = 200
 PULL = 10.0  # towards the click head alone, which decides where there are few cases
 
 
@@ -48,10 +49,12 @@ def _terms(model: NeuralModel, requests: Requests, items: np.ndarray, snapshot: 
     table, listed = catalogue.table, torch.from_numpy(items)
     products = table.outputs[listed] @ model.queries(requests, table).transpose(1, 2)
     item_terms = Blend.item_terms(table.bias[listed], catalogue.prior[listed], catalogue.is_new[listed])
-    request, item, features = repeat_features(requests.histories)
-    repeats = np.zeros((*items.shape, REPEAT_FEATURES), np.float32)
-    pair, place = np.nonzero(items[request] == item[:, None])
-    repeats[request[pair], place] = features[pair]
-    terms = torch.cat([products.cpu(), item_terms.cpu(), torch.from_numpy(repeats)], dim=2)
+    terms = torch.cat([products, item_terms], dim=2).cpu()
+    terms = functional.pad(terms, (0, len(model.blend.weights) - terms.shape[2]))
+    wanted = np.arange(len(items))[:, None] << 32 | items
+    for columns, (request, item, features) in catalogue.pair_terms(requests.histories):
+        pairs = np.append(request << 32 | item, np.iinfo(np.int64).max)
+        at = np.searchsorted(pairs, wanted)
+        terms.numpy()[pairs[at] == wanted, columns] = features[at[pairs[at] == wanted]]
     terms[..., : 2 * HEADS] *= torch.tensor(2 * model.trained_heads)
     return terms

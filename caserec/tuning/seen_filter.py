@@ -3,15 +3,14 @@
 import numpy as np
 
 from caserec.histories import Histories
-from caserec.serving.recommender import MAX_HISTORY, SeenFilter
+from caserec.serving.recommender import SeenFilter
 
 COMMON = 0.03  # share of clicks from which a kind of repeat stays recommendable
 _SAMPLE_ROWS = 2_000_000
 
 
 def choose_seen_filter(training: Histories) -> SeenFilter:
-    histories = training.last(MAX_HISTORY)
-    histories = histories.select(slice(None, None, int(histories.lengths.sum()) // _SAMPLE_ROWS + 1))
+    histories = training.sample_rows(_SAMPLE_ROWS)
     rows, owner = histories.rows()
     pair, clicked = owner << 32 | histories.item[rows], histories.clicked[rows]
     first_shown = np.zeros(len(rows), bool)
