@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from caserec.serving.stored import StoredModel
-from caserec.serving.tables import DEFAULT_K, Predictor, parse_time
+from caserec.serving.tables import DEFAULT_K, Predictor
+from caserec.serving.times import parse_time
 
 
 @dataclass(frozen=True)

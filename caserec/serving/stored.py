@@ -2,13 +2,18 @@
 
 import json
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from caserec.errors import CaserecError
+from caserec.histories import UNKNOWN
+from caserec.models.neural import NeuralModel
+from caserec.serving.recommender import Recommender
+from caserec.serving.snapshot_names import SNAPSHOTS, is_snapshot, snapshot_name
 from caserec.serving.tables import Predictor
 from caserec.storage import FORMAT_VERSION, pack, pack_snapshot, unpack, unpack_recommender, unpack_snapshot
 from caserec.trends import Snapshot
@@ -24,13 +29,13 @@ class StoredModel:
     def write(
         cls, folder: Path, card: dict[str, Any], weights: bytes, snapshot: Snapshot, test_ranks: np.ndarray
     ) -> "StoredModel":
-        (folder / "snapshots").mkdir(parents=True)
+        (folder / SNAPSHOTS).mkdir(parents=True)
         (folder / "card.json").write_text(
             json.dumps({"format_version": FORMAT_VERSION, **card}, indent=2), "utf-8"
         )
         (folder / _WEIGHTS).write_bytes(weights)
         (folder / _TEST_RANKS).write_bytes(pack({}, {"rank": test_ranks}))
-        write_snapshot(snapshot, folder / "snapshots")
+        write_snapshot(snapshot, folder / SNAPSHOTS)
         return cls(folder)
 
     @property
@@ -43,16 +48,23 @@ class StoredModel:
 
     def run_snapshot(self) -> Snapshot:
         """The one that the model was registered with."""
-        return unpack_snapshot(min((self.folder / "snapshots").glob("*.safetensors")).read_bytes())
+        return unpack_snapshot(self._snapshot_files()[0].read_bytes())
 
     def latest_snapshot(self) -> Snapshot:
-        """A refresh that is still writing, or was killed, leaves a damaged file: the one before it serves."""
-        for file in sorted((self.folder / "snapshots").glob("*.safetensors"), reverse=True):
+        for snapshot in self.snapshots(newest_first=True):
+            return snapshot
+        raise CaserecError(f"The model in {self.folder} has no readable snapshot.")
+
+    def snapshots(self, newest_first: bool = False) -> Iterator[Snapshot]:
+        """A refresh that is still writing, or was killed, may leave a damaged file: it is passed over."""
+        for file in self._snapshot_files()[:: -1 if newest_first else 1]:
             try:
-                return unpack_snapshot(file.read_bytes())
+                yield unpack_snapshot(file.read_bytes())
             except CaserecError as error:
                 warnings.warn(f"Passing over snapshot {file.name}. {error}", stacklevel=2)
-        raise CaserecError(f"The model in {self.folder} has no readable snapshot.")
+
+    def _snapshot_files(self) -> list[Path]:
+        return sorted(file for file in (self.folder / SNAPSHOTS).iterdir() if is_snapshot(file.name))
 
     def predictor(self) -> Predictor:
         recommender = unpack_recommender((self.folder / _WEIGHTS).read_bytes())
@@ -60,7 +72,14 @@ class StoredModel:
 
 
 def write_snapshot(snapshot: Snapshot, folder: Path) -> Path:
-    """Names sort by time."""
-    file = folder / f"{max(snapshot.time, 0):020d}.safetensors"
+    file = folder / snapshot_name(snapshot.time)
     file.write_bytes(pack_snapshot(snapshot))
     return file
+
+
+def with_features_for(recommender: Recommender, snapshot: Snapshot) -> Snapshot:
+    """A snapshot stays small by carrying only the item features that the model does not have."""
+    model, features = recommender.model, snapshot.features
+    if features is None or not isinstance(model, NeuralModel) or not model.architecture.reads_context:
+        return replace(snapshot, features=None)
+    return replace(snapshot, features=features.filter(model.items.encode(features["item_id"]) == UNKNOWN))

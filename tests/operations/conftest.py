@@ -1,0 +1,3 @@
+from tests.operations.champions import models
+
+__all__ = ["models"]
