@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from plumbing import datastore_files, Parameter, SettingsFlow, card, current, step
+from plumbing import Parameter, Scheduled, SettingsFlow, card, current, datastore_files, gpu, step
 
 from caserec.config.load import resolve_settings
 from caserec.pipeline.dispatch import open_job
@@ -12,6 +12,7 @@ from caserec.pipeline.plan import Plan
 CONTEXT = ["plan", "files_run"]
 
 
+@Scheduled()
 class CaseRecFlow(SettingsFlow):
     """Trains a next-click recommender on impression logs, evaluates it and registers it in MLflow."""
 
@@ -26,6 +27,7 @@ class CaseRecFlow(SettingsFlow):
     def start(self) -> None:
         """Settle the settings."""
         self.chosen = asdict(self.chosen_settings())
+        self.run_name = f"{current.flow_name}/{current.run_id}"  # `resume` keeps it, and so the MLflow run
         self.next(self.ingest)
 
     @step
@@ -33,9 +35,9 @@ class CaseRecFlow(SettingsFlow):
         """Clean and split the logs in DuckDB, and open the MLflow run."""
         from caserec.pipeline.intake import begin
 
-        self.files_run, name = current.run_id, f"{current.flow_name}/{current.run_id}"
+        self.files_run = current.run_id
         files = datastore_files(self, self.files_run)
-        self.plan = begin(resolve_settings(self.chosen), name, files, self.scheduled).to_json()
+        self.plan = begin(resolve_settings(self.chosen), self.run_name, files, self.scheduled).to_json()
         self.next(self.prepare, self.plan_baselines)
 
     @step
@@ -44,12 +46,14 @@ class CaseRecFlow(SettingsFlow):
         self.trend = self.job().prepare()
         self.next(self.train_simulator, self.pretrain)
 
+    @gpu
     @step
     def train_simulator(self) -> None:
         """Learn how users respond to what they are shown."""
         self.simulator = self.job().train_simulator(self.trend)
         self.next(self.pair_models)
 
+    @gpu
     @step
     def pretrain(self) -> None:
         """Train the recommender on the logged impressions."""
@@ -68,12 +72,14 @@ class CaseRecFlow(SettingsFlow):
         self.shards = self.job().plan_shards()
         self.next(self.augment, foreach="shards")
 
+    @gpu
     @step
     def augment(self) -> None:
         """Roll out one shard of counterfactual sequences."""
         self.counterfactuals = self.job().augment(self.input, self.trend, self.simulator, self.pretrained)
         self.next(self.train_recommender)
 
+    @gpu
     @step
     def train_recommender(self, inputs: Any) -> None:
         """Train on logged and counterfactual sequences in rounds, beside a control."""
@@ -88,6 +94,7 @@ class CaseRecFlow(SettingsFlow):
         self.baselines = Plan.from_json(self.plan).baselines
         self.next(self.baseline, foreach="baselines")
 
+    @gpu
     @step
     def baseline(self) -> None:
         """Fit one baseline."""
@@ -109,6 +116,7 @@ class CaseRecFlow(SettingsFlow):
         self.challenger, self.evaluation = self.job().evaluate(models, self.simulator)
         self.next(self.catch_up)
 
+    @gpu
     @step
     def catch_up(self) -> None:
         """Train the challenger on the held-out period too."""

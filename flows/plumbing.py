@@ -1,8 +1,11 @@
 """What the flows need from Metaflow beyond their graphs."""
 
 import atexit
+import contextlib
 import functools
+import gc
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,19 +19,15 @@ if all(
     os.environ["METAFLOW_USER"] = "caserec"
 
 import metaflow
+from deployment import Placed, Scheduled, gpu
+from failures import report_step_failure
 from metaflow import Config, FlowSpec, Parameter, card, current
-from metaflow.exception import MetaflowException
+from options import Checked, parse_settings, paths_parameter, settings_from
 
 from caserec.config import Settings
-from caserec.config.load import parse_toml, resolve_settings
-from caserec.errors import CaserecError
 from caserec.pipeline.files import FileStore, FolderStore
 
-__all__ = ["Parameter", "SettingsFlow", "card", "current", "datastore_files", "step"]
-
-
-class Refusal(MetaflowException):
-    headline = "caserec cannot run"
+__all__ = ["Parameter", "Scheduled", "SettingsFlow", "card", "current", "datastore_files", "gpu", "step"]
 
 
 class _RemoteFiles:
@@ -64,56 +63,49 @@ def step(function: Callable[..., None]) -> Callable[..., None]:
     def guarded(flow: FlowSpec, *inputs: Any) -> None:
         try:
             function(flow, *inputs)
-        except Exception as error:
-            _report_failure(next(iter(inputs[0])) if inputs else flow, error)
-            if isinstance(error, CaserecError):
-                sys.exit(f"Error: {error}")
+        except (Exception, KeyboardInterrupt) as error:
+            task = next(iter(inputs[0])) if inputs else flow
+            if line := report_step_failure(getattr(task, "plan", {}).get("run_id"), current.step_name, error):
+                sys.exit(f"Error: {line}")
             raise
+        gc.freeze()  # or else Python walks all of torch and MLflow again on its way out
 
     return metaflow.step(guarded)
 
 
-def _report_failure(task: Any, error: Exception) -> None:
-    if hasattr(task, "plan"):
-        from caserec.tracking.runs import report_failure
-
-        report_failure(task.plan["run_id"], f"{current.step_name}: {error}")
-
-
-def _parse_settings(text: str) -> dict[str, Any]:
-    try:
-        values = parse_toml(text)
-        resolve_settings(values, {"inputs": {"logs": "any"}})  # the options may yet name the logs
-    except CaserecError as error:
-        raise Refusal(str(error)) from None
-    return values
-
-
+@Placed()
+@Checked()
 class SettingsFlow(FlowSpec):
     """The options that every flow takes."""
 
     settings = Config(
         "settings",
         default_value="preset = 'default'",
-        parser=_parse_settings,
+        parser=parse_settings,
         plain=True,
         help="A TOML settings file.",
     )
-    logs = Parameter(
-        "logs", multiple=True, help="A file, folder, quoted glob or s3:// URL. Default: demo logs."
-    )
-    random_logs = Parameter("random-logs", multiple=True, help="Logs of randomly exposed impressions.")
+    logs = paths_parameter("logs", "A file, folder, quoted glob or s3:// URL. Default: demo logs.")
+    random_logs = paths_parameter("random-logs", "Logs of randomly exposed impressions.")
     items = Parameter("items", help="A file of item features.")
     seed = Parameter("seed", type=int, help="Default: 0.")
     preset = Parameter("preset", help="quick, default or paper.")
     strategy = Parameter("strategy", help="Of augmentation: self-improving, random or none.")
 
-    def chosen_settings(self) -> Settings:
-        def given(**options: Any) -> dict[str, Any]:
-            return {name: value for name, value in options.items() if value not in (None, (), [])}
+    def __init__(self, use_cli: bool = True) -> None:
+        if use_cli:
+            _prepare_process()
+        super().__init__(use_cli)
 
-        options = given(seed=self.seed, preset=self.preset) | {
-            "inputs": given(logs=self.logs, random_logs=self.random_logs, items=self.items),
-            "augmentation": given(strategy=self.strategy),
-        }
-        return resolve_settings(self.settings, options)
+    def chosen_settings(self) -> Settings:
+        return settings_from(self.settings, functools.partial(getattr, self))
+
+
+def _prepare_process() -> None:
+    # Metaflow would share a parent folder's datastore, and two first runs would race to create it.
+    with contextlib.suppress(OSError):
+        Path(".metaflow").mkdir()
+    # On SIGTERM Metaflow would leave its tasks running. On Ctrl-C it ends them.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Importing torch and MLflow makes a million objects, and by default collects after every 700.
+    gc.set_threshold(100_000)

@@ -8,7 +8,10 @@ from caserec import __version__
 from caserec.cli.demo_logs import demo_logs
 from caserec.cli.download import download
 from caserec.cli.inspect import inspect
-from caserec.cli.run import resume, run
+from caserec.cli.operate import expire, refresh, rollback, status
+from caserec.cli.run import flow, resume, run
+from caserec.cli.schedule import schedule
+from caserec.cli.serve import recommend, serve
 from caserec.errors import CaserecError
 
 
@@ -28,6 +31,14 @@ def main() -> None:
 
 main.add_command(demo_logs)
 main.add_command(download)
+main.add_command(expire)
+main.add_command(flow)
 main.add_command(inspect)
+main.add_command(recommend)
+main.add_command(refresh)
 main.add_command(resume)
+main.add_command(rollback)
 main.add_command(run)
+main.add_command(serve)
+main.add_command(status)
+main.add_command(schedule)

@@ -38,8 +38,19 @@ def run(settings_file: Path | None, metaflow_options: tuple[str, ...], **options
     os.execv(sys.executable, flow_command(settings_file, ["run", *arguments, *metaflow_options]))
 
 
-@click.command()
-@click.argument("step", required=False)
-def resume(step: str | None) -> None:
-    """Carry on with this folder's last run, from the step that failed or from STEP."""
-    os.execv(sys.executable, flow_command(None, ["resume", *([step] if step else [])]))
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", metavar="[STEP]", nargs=-1, type=click.UNPROCESSED)
+def resume(arguments: tuple[str, ...]) -> None:
+    """Carry on with this folder's last run, from the step that failed or from STEP.
+
+    Options, such as --origin-run-id, go to Metaflow's `resume`.
+    """
+    os.execv(sys.executable, flow_command(None, ["resume", *arguments]))
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@settings_option
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def flow(settings_file: Path | None, arguments: tuple[str, ...]) -> None:
+    """Any other Metaflow command, such as `argo-workflows create` or `card view end`."""
+    os.execv(sys.executable, flow_command(settings_file, arguments))

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from caserec.config.deployment import ComputeSettings, ScheduleSettings
 from caserec.config.inputs import Inputs
 from caserec.config.learning import AugmentationSettings, EvaluationSettings, ModelSettings
 from caserec.config.logs import LogSettings
+from caserec.config.operations import OperationsSettings
 from caserec.config.registry import RegistrySettings
 from caserec.config.retraining import RetrainingSettings
 from caserec.errors import require
@@ -36,7 +38,10 @@ class Settings:
     augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
     registry: RegistrySettings = field(default_factory=RegistrySettings)
+    operations: OperationsSettings = field(default_factory=OperationsSettings)
     retraining: RetrainingSettings = field(default_factory=RetrainingSettings)
+    schedule: ScheduleSettings = field(default_factory=ScheduleSettings)
+    compute: ComputeSettings = field(default_factory=ComputeSettings)
 
     @property
     def is_demo(self) -> bool:

@@ -43,6 +43,7 @@ def connect(create: bool = False) -> MlflowClient:
             if not file.exists():
                 # A store whose creation is interrupted or raced never opens again, so it appears whole.
                 unfinished = file.with_name(f"{file.name}.{os.getpid()}.new")
+                unfinished.unlink(missing_ok=True)  # containers reuse process IDs
                 MlflowClient(f"{_SQLITE}{unfinished}").search_experiments(max_results=1)
                 unfinished.replace(file)
     mlflow.set_tracking_uri(uri)

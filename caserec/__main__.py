@@ -1,0 +1,3 @@
+from caserec.cli import main
+
+main(prog_name="caserec")
