@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 
 from caserec.dataset import Dataset
-from caserec.histories import Vocabulary
-from caserec.trends import Events, Snapshot, Timeline
+from caserec.histories import Histories, Vocabulary
+from caserec.trends import Snapshot, Timeline
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,11 @@ def recount(dataset: Dataset, earlier: Iterable[Snapshot], latest: Snapshot) -> 
     """
     items = latest.items.extended(dataset.items)
     histories = replace(dataset.histories, item=items.encode(dataset.items.ids)[dataset.histories.item])
-    timeline = Timeline(histories, ~dataset.random, Snapshot.empty(items))
+    logged = ~dataset.random
+    timeline = Timeline(histories, logged, Snapshot.empty(items))
     latest = latest.widened(items)
     starts = chain([timeline.origin], (old.widened(items) for old in earlier if _leads_to(old.items, items)))
-    start = next((old for old in starts if _holds_all_between(timeline, old, latest)), latest)
+    start = next((old for old in starts if _holds_all_between(histories, logged, old, latest)), latest)
     # Even if only late rows are new, the time moves on: it is the snapshot's name.
     newest = [int(events.time[-1]) for events in (timeline.impressions, timeline.clicks) if len(events.time)]
     snapshot = replace(timeline.advance(start, max([latest.time, *newest]) + 1), features=None)
@@ -49,13 +50,16 @@ def _leads_to(old: Vocabulary, new: Vocabulary) -> bool:
     return bool(new.ids[: len(old)].equals(old.ids))
 
 
-def _holds_all_between(timeline: Timeline, old: Snapshot, latest: Snapshot) -> bool:
+def _holds_all_between(histories: Histories, logged: np.ndarray, old: Snapshot, latest: Snapshot) -> bool:
     """By each item's counts, since a first row says nothing of a file missing from the middle."""
-
-    def holds(events: Events, before: np.ndarray, after: np.ndarray) -> bool:
-        found = np.bincount(events.between(old.time, latest.time).item, minlength=len(latest.items))
-        return bool((before[-1] + found >= after[-1]).all())
-
-    return holds(timeline.impressions, old.impressions, latest.impressions) and holds(
-        timeline.clicks, old.clicks, latest.clicks
+    assert histories.time is not None
+    # A click takes the time of its last feedback, so one that was counted may since have moved past `latest`.
+    click_time = histories.time if histories.feedback_time is None else histories.feedback_time
+    shown = logged & (histories.time < latest.time)
+    return all(
+        (before[-1] + np.bincount(histories.item[rows], minlength=len(latest.items)) >= after[-1]).all()
+        for rows, before, after in (
+            (shown & (histories.time >= old.time), old.impressions, latest.impressions),
+            (shown & histories.clicked & (click_time >= old.time), old.clicks, latest.clicks),
+        )
     )

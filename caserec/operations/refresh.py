@@ -4,7 +4,9 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caserec.config import Settings
 from caserec.config.logs import LogSettings
@@ -55,7 +57,7 @@ def refresh_version(registry: Registry, version: str, settings: Settings) -> Ref
         counted = recount(dataset, stored.snapshots(), latest)
         features = _features(latest, counted.snapshot.items, settings.inputs.items, log_settings)
         snapshot = with_features_for(predictor.recommender, replace(counted.snapshot, features=features))
-        if not (counted.impressions or counted.clicks) and _listed(snapshot) == _listed(latest):
+        if not (counted.impressions or counted.clicks) and _same_features(snapshot.features, latest.features):
             covered = f"{name} already covers these logs, up to {format_time(latest.time)}."
             return Refreshed(False, f"Nothing new: {covered}{note_on_rejects(dataset)}")
         replace(predictor, snapshot=snapshot).warm_up()
@@ -93,9 +95,15 @@ def _features(
     return pa.concat_tables([latest.features.filter(left_out), features])
 
 
-def _listed(snapshot: Snapshot) -> str:
-    """Features in a form that compares, as tables with NaN do not."""
-    return repr([] if snapshot.features is None else snapshot.features.sort_by("item_id").to_pylist())
+def _same_features(first: pa.Table | None, second: pa.Table | None) -> bool:
+    if not first or not second:
+        return not first and not second
+    first, second = first.sort_by("item_id"), second.sort_by("item_id")
+    # To Arrow, a missing number differs from itself.
+    return first.select(["item_id", "tags"]).equals(second.select(["item_id", "tags"])) and all(
+        np.array_equal(pc.list_flatten(first[name]), pc.list_flatten(second[name]), equal_nan=True)
+        for name in ("numbers", "vector")
+    )
 
 
 def _describe(counted: Recount) -> str:

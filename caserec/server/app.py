@@ -11,10 +11,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from caserec import __version__
 from caserec.errors import CaserecError
+from caserec.server.batching import Batcher
 from caserec.server.messages import MAX_BODY_BYTES, Answer, Health, Query, Refusal
 from caserec.server.metrics import Measured, new_registry
 from caserec.server.watcher import Loaded, Watcher
-from caserec.serving.times import format_time, instant
+from caserec.serving.times import format_time
 
 _LISTED_FAULTS = 5
 _NO_MODEL: dict[int | str, dict[str, Any]] = {503: {"model": Refusal, "description": "No champion yet"}}
@@ -30,20 +31,18 @@ def create_app(watcher: Watcher) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={RequestValidationError: _name_the_fields, CaserecError: _refuse},
     )
-    metrics = new_registry(watcher)
+    metrics, batcher = new_registry(watcher), Batcher()
 
     def loaded() -> Loaded:
         if watcher.loaded is None:
             raise HTTPException(503, watcher.problem)
         return watcher.loaded
 
-    # Async, so requests are answered in turn: each is milliseconds of CPU, which threads would only share.
     @app.post("/recommend", response_model=Answer, responses=_NO_MODEL | {422: {"model": Refusal}})
     async def recommend(query: Query) -> dict[str, Any]:
         """The top k items for one history."""
         model = loaded()
-        lists = model.predictor.predict(query.rows(), query.k, instant(query.now) if query.now else None)
-        items = [] if query.candidates == [] else lists.to_pylist()
+        items = await batcher.answer(model.predictor, query)
         return {"user_id": query.user_id, "version": model.version, "items": items}
 
     @app.get("/health", responses=_NO_MODEL)

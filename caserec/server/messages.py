@@ -41,7 +41,7 @@ class Query(BaseModel):
     k: int = Field(DEFAULT_K, ge=1, le=MAX_K, strict=True)
     now: datetime | None = Field(None, description="Default: the time of the latest snapshot.")
 
-    def rows(self) -> pa.Table:
+    def rows(self, user: str) -> pa.Table:
         """As the pyfunc takes them, so that both give the same lists. The last row has no item."""
         history, candidates = self.history, self.candidates or []
         items = [*(shown.item_id for shown in history), *candidates, *self.exclude, None]
@@ -50,7 +50,7 @@ class Query(BaseModel):
         times = [shown.timestamp and instant(shown.timestamp) for shown in history]
         return pa.table(
             {
-                "user_id": pa.array([""] * len(items), pa.string()),
+                "user_id": pa.array([user] * len(items), pa.string()),
                 "item_id": pa.array(items, pa.string()),
                 "role": pa.array([*roles, None], pa.string()),
                 "clicked": pa.array([shown.clicked for shown in history] + blank, pa.bool_()),

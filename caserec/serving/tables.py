@@ -13,6 +13,8 @@ from caserec.serving.recommender import Pairs, Recommender
 from caserec.serving.rows import CANDIDATE, EXCLUDE, RequestRows
 from caserec.trends import Snapshot
 
+Now = int | np.ndarray | None  # one time, or one for each user; None is the snapshot's
+
 DEFAULT_K = 10
 _LOWEST_SCORE = np.finfo(np.float32).min
 LIST_SCHEMA = pa.schema(
@@ -32,7 +34,7 @@ class Predictor:
     snapshot: Snapshot
     feedback_names: Sequence[str]
 
-    def predict(self, table: pa.Table, k: int = DEFAULT_K, now: int | None = None) -> pa.Table:
+    def predict(self, table: pa.Table, k: int = DEFAULT_K, now: Now = None) -> pa.Table:
         """`user_id, item_id, clicked`, and optionally `timestamp, slate_id, feedback, role`, oldest first.
 
         Gives `user_id, rank, item_id, score, click_probability`, with users in the order they came.
@@ -57,7 +59,7 @@ class Predictor:
         item = self.snapshot.items.ids[:1]
         self.predict(pa.table({"user_id": ["warm-up"], "item_id": item, "clicked": [1]}))
 
-    def requests(self, histories: Histories, now: int | None = None) -> Requests:
+    def requests(self, histories: Histories, now: Now = None) -> Requests:
         if histories.time is None:
             return Requests(histories)
         return Requests(histories, np.full(len(histories), self.snapshot.time if now is None else now))
@@ -77,8 +79,10 @@ class Predictor:
             "click_probability": chances[request, place],
         }
 
-    def _lists(self, rows: RequestRows, users: np.ndarray, k: int, now: int | None, timed: bool) -> pa.Table:
-        requests = self.requests(rows.histories(users, timed), now)
+    def _lists(self, rows: RequestRows, users: np.ndarray, k: int, now: Now, timed: bool) -> pa.Table:
+        requests = self.requests(
+            rows.histories(users, timed), now[users] if isinstance(now, np.ndarray) else now
+        )
         (candidate, asker), (excluded, excluder) = rows.of(users, CANDIDATE), rows.of(users, EXCLUDE)
         ranked = self.rank(requests, k, (asker, rows.item[candidate]), (excluder, rows.item[excluded]))
         user_numbers = np.flatnonzero(users)

@@ -1,6 +1,7 @@
 """One real run, whose model is then registered afresh for each test."""
 
 import shutil
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -41,8 +42,7 @@ def caserec(*arguments):
 @cache
 def train_once(empty_store):
     """The logged model's folder. The challenger is always the network, which reads item features."""
-    folder = empty_store.parent / "trained"
-    folder.mkdir()
+    folder = Path(tempfile.mkdtemp(dir=empty_store.parent))
     shutil.copy(empty_store, folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -82,7 +82,7 @@ class Models:
     def _experiment(self):
         client = self.registry.client
         experiment = client.get_experiment_by_name("caserec")
-        location = str(Path.cwd() / "mlruns")
+        location = str(Path.cwd() / "mlruns") if client.tracking_uri.startswith("sqlite") else None
         return experiment.experiment_id if experiment else client.create_experiment("caserec", location)
 
 

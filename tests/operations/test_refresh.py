@@ -22,9 +22,9 @@ from caserec.trends import HOUR, Timeline
 from tests.operations.champions import LOGS, TRAINED, WORLD, caserec, write_logs
 
 
-def read(*files):
+def read(*files, **settings):
     folder = Path(f"dataset-{len(list(Path().glob('dataset-*')))}")
-    ingest(files, folder, LogSettings(), for_training=False)
+    ingest(files, folder, LogSettings(**settings), for_training=False)
     return Dataset.load(folder)
 
 
@@ -60,6 +60,27 @@ def test_late_rows_are_found_as_far_back_as_the_logs_reach(workspace):
     assert_replay_gives(recounted(run, with_gap, read(write_logs(0.7, 1))), whole)
     run_with_gap = read(write_logs(0, 0.5), write_logs(0.6, 1))
     assert_replay_gives(recounted(run_with_gap, whole), whole)
+
+
+def test_an_event_stream_counts_a_skip_once_its_window_has_closed(workspace):
+    shown = LOGS.select(["user_id", "item_id", "timestamp", "clicked"]).to_pandas().assign(event="impression")
+    clicks = shown[shown.pop("clicked") == 1].assign(event="click")
+    clicks["timestamp"] += pd.Timedelta(minutes=5)
+    events = pa.Table.from_pandas(pd.concat([shown, clicks]).sort_values("timestamp"), preserve_index=False)
+    run, later, whole = (read(write_logs(0, end, logs=events)) for end in (0.7, 0.8, 1))
+    assert "may still be clicked" in [dropped["reason"] for dropped in run.profile["dropped"]]
+    assert_replay_gives(recounted(run, later, whole), whole)
+
+
+def test_a_click_is_not_counted_again_when_a_purchase_follows(workspace):
+    lines = ["user_id,item_id,event,timestamp"]
+    datasets = []
+    for minute, event in enumerate(["impression", "click", "purchase"]):
+        lines.append(f"u,i,{event},2025-01-01T12:0{minute}:00")
+        if event != "impression":
+            Path("events.csv").write_text("\n".join(lines) + "\n")
+            datasets.append(read("events.csv", feedback=(Feedback("purchase", 5),)))
+    assert recounted(*datasets).clicks[-1].tolist() == [1]
 
 
 def test_new_items_become_recommendable_with_their_features(models):

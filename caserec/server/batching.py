@@ -1,0 +1,62 @@
+"""Answers the queries that are waiting in one pass through the model, which costs little more than one."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from caserec.server.messages import Query
+from caserec.serving.tables import Predictor
+from caserec.serving.times import instant
+
+Items = list[dict[str, Any]]
+_MAX_BATCH = 64
+
+
+def answer_all(predictor: Predictor, queries: Sequence[Query]) -> list[Items]:
+    rows = pa.concat_tables(query.rows(str(number)) for number, query in enumerate(queries))
+    now = np.array([instant(query.now) if query.now else predictor.snapshot.time for query in queries])
+    answers: list[Items] = [[] for _ in queries]
+    for item in predictor.predict(rows, max(query.k for query in queries), now).to_pylist():
+        answers[int(item.pop("user_id"))].append(item)
+    return [
+        [] if query.candidates == [] else items[: query.k]
+        for query, items in zip(queries, answers, strict=True)
+    ]
+
+
+class Batcher:
+    """It never waits for company: queries gather only while the event loop is busy with earlier ones."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, list[tuple[Query, asyncio.Future[Items]]]] = {}
+
+    async def answer(self, predictor: Predictor, query: Query) -> Items:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Items] = loop.create_future()
+        # By model, since a swap may come between two queries.
+        if id(predictor) not in self._waiting:
+            loop.call_soon(self._flush, predictor)
+        self._waiting.setdefault(id(predictor), []).append((query, future))
+        return await future
+
+    def _flush(self, predictor: Predictor) -> None:
+        waiting = [entry for entry in self._waiting.pop(id(predictor)) if not entry[1].cancelled()]
+        for first in range(0, len(waiting), _MAX_BATCH):
+            _settle(predictor, waiting[first : first + _MAX_BATCH])
+
+
+def _settle(predictor: Predictor, batch: list[tuple[Query, asyncio.Future[Items]]]) -> None:
+    try:
+        answers = answer_all(predictor, [query for query, _ in batch])
+    except Exception as error:
+        if len(batch) == 1:
+            batch[0][1].set_exception(error)
+            return
+        for entry in batch:  # one bad query must not fail the others
+            _settle(predictor, [entry])
+    else:
+        for (_, future), items in zip(batch, answers, strict=True):
+            future.set_result(items)
