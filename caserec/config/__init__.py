@@ -21,7 +21,9 @@ class Settings:
     logs: LogSettings = field(default_factory=LogSettings)
     recommender: ModelSettings = field(default_factory=ModelSettings)
     simulator: ModelSettings = field(
-        default_factory=lambda: ModelSettings(click_loss=0, exposure_loss=0, id_dropout=0.05)
+        default_factory=lambda: ModelSettings(
+            click_loss=0, exposure_loss=0.3, negatives=256, epochs=6, patience=1
+        )
     )
     sasrec: ModelSettings = field(
         default_factory=lambda: ModelSettings(
@@ -30,6 +32,8 @@ class Settings:
             exposure_loss=0,
             response_loss=0,
             id_dropout=0,
+            rare_impressions=0,
+            dropout=0.3,
             earlier_clicks=0,
             steps=51,
             batch_impressions=2048,

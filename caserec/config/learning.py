@@ -26,9 +26,6 @@ class Architecture:
     clicks_only: bool = False  # leave skipped impressions out of the history
     reads_context: bool = True  # item trends, item features and time gaps
     tied: bool = True  # score items with their input vectors
-    recency: bool = True
-    gaps: bool = True
-    ffn: int = 2
 
     def __post_init__(self) -> None:
         require_positive(self, "state_length", "width", "layers", "heads")
@@ -42,7 +39,7 @@ class Architecture:
 class ModelSettings(Architecture):
     """An architecture and the recipe that trains it."""
 
-    epochs: int = 20
+    epochs: int = 12
     patience: int = 2  # epochs without a better validation score before training stops
     learning_rate: float = 0.003
     weight_decay: float = 0.1
@@ -54,18 +51,19 @@ class ModelSettings(Architecture):
     relabel: bool = False  # every position predicts the next click (eq. 13), not just the one before it
     max_history: int | None = None  # train on each user's last impressions only
     id_dropout: float = 0.05  # share of items that a batch treats as new
-    average: float = 1.0
-    rare: float = 0.0
-    svd: float = 0.0
-    table_decay: float = 0.1
-    table_lr: float = 1.0
+    rare_impressions: float = 15  # an item shown this often is treated as new half the time
+    spectral_start: bool = True  # start item vectors from a factorisation of the histories
+
+    @property
+    def losses(self) -> tuple[float, float, float]:
+        return self.click_loss, self.exposure_loss, self.response_loss
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "epochs", "patience", "learning_rate", "batch_impressions", "negatives")
-        losses = (self.click_loss, self.exposure_loss, self.response_loss)
-        require(min(losses) >= 0 < max(losses), "no loss can be negative, and one must be above 0")
-        require(self.weight_decay >= 0, "weight_decay cannot be negative")
+        require(min(self.losses) >= 0 < max(self.losses), "no loss can be negative, and one must be above 0")
+        for name in ("weight_decay", "rare_impressions"):
+            require(getattr(self, name) >= 0, f"{name} cannot be negative")
         require(self.max_history is None or self.max_history > 1, "max_history must be at least 2")
         require(0 <= self.id_dropout < 1, "id_dropout must be at least 0 and under 1")
 
@@ -73,7 +71,7 @@ class ModelSettings(Architecture):
 @dataclass(frozen=True)
 class AugmentationSettings:
     strategy: Literal["self-improving", "random", "none"] = "random"
-    ratio: float = 0.2  # δ: counterfactual sequences per logged window
+    ratio: float = 0.5  # δ: counterfactual sequences per logged window
     length: int = 10  # h: counterfactual impressions in a sequence
     rounds: int = 2  # at most: the first round that does not improve validation is the last
     shards: int = 2

@@ -15,6 +15,8 @@ _PAPER = {
     "reads_context": False,
     "exposure_loss": 0,
     "id_dropout": 0,
+    "rare_impressions": 0,
+    "spectral_start": False,
     "epochs": 10,
 }
 

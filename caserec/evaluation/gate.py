@@ -36,10 +36,8 @@ def choose_challenger(leads: Mapping[str, Estimate]) -> tuple[str, str]:
     if not ahead:
         return "caserec", "No baseline beats caserec significantly on validation."
     best = max(ahead, key=ahead.__getitem__)
-    return (
-        best,
-        f"{best} beats caserec significantly on validation (NDCG@10 {ahead[best]:+.4f}), so it is the challenger.",
-    )
+    lead = f"NDCG@10 {ahead[best]:+.4f}"
+    return best, f"{best} beats caserec significantly on validation ({lead}), so it is the challenger."
 
 
 def beats_popularity(challenger: float, popularity: float) -> Verdict:

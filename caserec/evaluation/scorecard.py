@@ -86,7 +86,9 @@ class Scorecard:
 
     def slices(self, ranking: Ranking) -> dict[str, dict[str, Any]]:
         """NDCG@10 by history length and, where there is time, by the clicked item's age."""
-        ways = {"history_length": (self.cases.requests.histories.lengths, _HISTORY_EDGES, _HISTORY_LABELS)}
+        ways: dict[str, tuple[np.ndarray, Sequence[float], Sequence[str]]] = {
+            "history_length": (self.cases.requests.histories.lengths, _HISTORY_EDGES, _HISTORY_LABELS)
+        }
         if self.cases.requests.now is not None:
             ways["item_age"] = (self._item_ages_and_catalogue[0], _AGE_EDGES, _AGE_LABELS)
         gain = metrics.ndcg(ranking.rank, 10)

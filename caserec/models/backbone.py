@@ -32,7 +32,8 @@ class Dropout(nn.Module):
 def _attend(query_key_value: Tensor, mask: Tensor) -> Tensor:
     mask = mask.to(query_key_value.dtype)
     if query_key_value.is_cuda or query_key_value.dtype == torch.float32:
-        return functional.scaled_dot_product_attention(*query_key_value, mask)
+        query, key, value = query_key_value
+        return functional.scaled_dot_product_attention(query, key, value, mask)
     # In bfloat16 on a CPU, the fused kernel's backward pass is several times slower than plain products.
     query, key, value = query_key_value.contiguous()
     return torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
@@ -48,9 +49,9 @@ class Block(nn.Module):
         self.attention_out = nn.Linear(width, width)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width),
-            nn.Linear(width, architecture.ffn * width),
+            nn.Linear(width, 2 * width),
             nn.GELU(),
-            nn.Linear(architecture.ffn * width, width),
+            nn.Linear(2 * width, width),
         )
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from caserec.histories import UNKNOWN, Histories
 
-PairFeatures = tuple[np.ndarray, np.ndarray, np.ndarray]  # histories, an item for each, and [pairs, features]
+# Histories, an item for each, and [pairs, features]. A pair may come again, with the same features.
+PairFeatures = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _NEIGHBOURS = 64  # kept for each item
 _REACH = 20  # impressions apart that still count as near
@@ -82,9 +83,11 @@ class Neighbours:
         rows, owner = histories.last(_RECENT).rows()
         recency, clicked = (histories.end[owner] - rows) ** -0.5, histories.clicked[rows]
         item, lift = self.item.numpy()[histories.item[rows]], self.lift.numpy()[histories.item[rows]]
-        pairs, pair = np.unique(owner[:, None] << 32 | item, return_inverse=True)
+        pair = (owner[:, None] * len(self.item) + item).ravel()
         columns = []
         for weight in (recency * (1 + clicked), recency * clicked):
-            share = weight / (np.bincount(owner, weight)[owner] + 1)
-            columns.append(np.log1p(np.bincount(pair.ravel(), (share[:, None] * lift).ravel(), len(pairs))))
-        return pairs >> 32, pairs & 0xFFFFFFFF, np.stack(columns, axis=1).astype(np.float32)
+            share = (weight / (np.bincount(owner, weight)[owner] + 1)).astype(np.float32)
+            totals = np.zeros(len(histories) * len(self.item), np.float32)
+            np.add.at(totals, pair, (share[:, None] * lift).ravel())
+            columns.append(np.log1p(totals[pair]))
+        return owner.repeat(item.shape[1]), item.ravel(), np.stack(columns, axis=1)

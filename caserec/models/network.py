@@ -10,7 +10,7 @@ from torch.nn import functional
 from caserec.config.learning import Architecture
 from caserec.models.backbone import Backbone
 from caserec.models.prior import HEADS, RESPONSE
-from caserec.models.tokenisers import TOKENISERS, lookup, small_embedding
+from caserec.models.tokenisers import TOKENISERS, StateActionTokeniser, lookup, small_embedding
 from caserec.models.windows import GAP_BUCKETS, Windows
 
 
@@ -70,10 +70,10 @@ class Network(nn.Module):
         self.tokeniser = TOKENISERS[architecture.tokeniser](architecture, rewards)
         self.backbone = Backbone(architecture)
         self.waited = small_embedding(GAP_BUCKETS, width)
-        self.heads = nn.ModuleList(nn.Linear(width, width) for _ in range(HEADS))
-        with torch.no_grad():
-            for head in self.heads:
-                head.weight.copy_(torch.eye(width))
+        heads = [nn.Linear(width, width) for _ in range(HEADS)]
+        for head in heads:
+            nn.init.eye_(head.weight)
+        self.heads = nn.ModuleList(heads)
         self.keenness = nn.Linear(width, 1)
         self.feedback_kind = nn.Linear(2 * width + 1, len(rewards))
 
@@ -82,7 +82,7 @@ class Network(nn.Module):
         tokens = self.tokeniser(windows, items.inputs)
         outputs = self.backbone(tokens, self.tokeniser.mask(tokens))[:, self.tokeniser.states]
         states = lookup(outputs.flatten(0, 1), moments.window * outputs.shape[1] + moments.position)
-        if self.architecture.reads_context and self.architecture.gaps:
+        if self.architecture.reads_context:
             return states * (1 + self.waited(moments.gap))
         return states
 
@@ -92,6 +92,7 @@ class Network(nn.Module):
         Each of these tokens sees the steps up to its moment and itself, never the rest of its slate.
         """
         tokens = self.tokeniser(windows, items.inputs)
+        assert isinstance(self.tokeniser, StateActionTokeniser)
         count, length, width = tokens.shape
         first = torch.searchsorted(moments.window, moments.window)
         slot = torch.arange(len(shown), device=shown.device) - first

@@ -25,7 +25,6 @@ class Tokeniser(nn.Module):
         super().__init__()
         self.architecture = architecture
         self.feedback = small_embedding(len(rewards), architecture.width)
-        self.position = small_embedding(architecture.steps, architecture.width)
 
     def mask(self, tokens: Tensor) -> Tensor:
         """Each token sees itself and those before it."""
@@ -39,6 +38,7 @@ class ImpressionTokeniser(Tokeniser):
 
     def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
         super().__init__(architecture, rewards)
+        self.start = nn.Parameter(0.02 * torch.randn(architecture.width))
         self.gap = small_embedding(GAP_BUCKETS, architecture.width)
         # A skipped item says something other than a clicked one, which a sum alone cannot express.
         self.feedback_scale = small_embedding(len(rewards), architecture.width)
@@ -46,18 +46,14 @@ class ImpressionTokeniser(Tokeniser):
     def forward(self, windows: Windows, vectors: Tensor) -> Tensor:
         tokens = lookup(vectors, windows.item) * (1 + self.feedback_scale(windows.feedback))
         tokens = tokens + self.feedback(windows.feedback)
-        if self.architecture.reads_context and self.architecture.gaps:
+        if self.architecture.reads_context:
             tokens = tokens + self.gap(windows.gap)
         weight = windows.earlier_mask / windows.earlier_mask.sum(1, keepdim=True).clamp(min=1).sqrt()
         earlier = (lookup(vectors, windows.earlier_item) * weight[..., None]).sum(1, keepdim=True)
-        if self.architecture.recency:
-            return torch.cat([earlier + self.position.weight[0], tokens], dim=1)
-        return torch.cat([earlier, tokens], dim=1) + self.position.weight[: tokens.shape[1] + 1]
+        return torch.cat([earlier + self.start, tokens], dim=1)
 
     def mask(self, tokens: Tensor) -> Tensor:
         """Each head's attention fades with distance at its own rate (ALiBi); the first token never fades."""
-        if not self.architecture.recency:
-            return super().mask(tokens)
         index = torch.arange(tokens.shape[1], device=tokens.device)
         distance = index[:, None] - index
         slopes = torch.logspace(-1, -7, self.architecture.heads, base=2, device=tokens.device)
@@ -72,6 +68,7 @@ class StateActionTokeniser(Tokeniser):
 
     def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
         super().__init__(architecture, rewards)
+        self.position = small_embedding(architecture.steps, architecture.width)
         self.gru_input = nn.Linear(architecture.width, 3 * architecture.width)
         self.gru_hidden = nn.Linear(architecture.width, 3 * architecture.width)
 

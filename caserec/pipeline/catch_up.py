@@ -12,8 +12,9 @@ from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted
 from caserec.pipeline.progress import Progress
 from caserec.serving.stored import StoredModel
 from caserec.training.devices import best_device
-from caserec.training.loop import TrainingData, train
+from caserec.training.loop import train
 from caserec.training.priors import PriorTable, snapshot_times
+from caserec.training.trainer import TrainingData
 from caserec.trends import Timeline
 
 EPOCHS = 2

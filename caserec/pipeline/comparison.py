@@ -28,8 +28,8 @@ _IMPRESSION_CASES = 20_000
 @dataclass(frozen=True)
 class Comparison:
     challenger: Fitted
-    test_ranks: np.ndarray  # the challenger's
-    results: dict[str, Any]  # JSON; docs/evaluation.md describes it
+    test_ranks: dict[str, np.ndarray]  # of each model
+    results: dict[str, Any]  # JSON
 
 
 def compare(
@@ -82,7 +82,7 @@ def compare(
         "augmentation": {"kept": augmentation.passed, "reason": augmentation.reason},
         "challenger": {"model": challenger.name, "reason": why},
     }
-    return Comparison(challenger, on_test[challenger.name].rank, results)
+    return Comparison(challenger, {name: ranking.rank for name, ranking in on_test.items()}, results)
 
 
 def _rank_all(

@@ -10,7 +10,7 @@ from caserec.pipeline.plan import Plan
 
 class IdleJob:
     def __init__(self, reason: str) -> None:
-        self.outputs = {
+        self.outputs: dict[str, Any] = {
             "plan_shards": [[]],
             "train_recommender": [],
             "evaluate": (None, None),

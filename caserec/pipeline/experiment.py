@@ -14,8 +14,8 @@ from caserec.evaluation.ranking import rank_cases
 from caserec.models.base import Model
 from caserec.models.prior import TrendPrior
 from caserec.serving.recommender import Recommender, SeenFilter
-from caserec.training.loop import TrainingData
 from caserec.training.priors import PriorTable, fit_trend_prior, snapshot_times
+from caserec.training.trainer import TrainingData
 from caserec.trends import MINUTE
 from caserec.tuning.seen_filter import choose_seen_filter
 
@@ -43,6 +43,8 @@ class Experiment:
     def held_out(self, split: int, *, random: bool = False, clicks_only: bool = True) -> Cases:
         dataset = self.dataset
         marked = (dataset.split == split) & (dataset.random == random)
+        if dataset.profile.get("earlier_clicks"):  # history that a log lists with no time: never a case
+            marked &= dataset.histories.time >= dataset.profile["first_time"]
         if clicks_only:
             marked &= dataset.histories.clicked
         return Cases.of(self.replay, marked, self.settings.evaluation.max_cases)

@@ -25,7 +25,7 @@ def describe_feed(dataset: Dataset) -> dict[str, float]:
             "new_item_share": 0,
         }
     newest = histories.time.max()
-    span = np.clip(newest - histories.time.min(), HOUR, _RECENT_DAYS * DAY)
+    span = np.clip(newest - dataset.profile["first_time"], HOUR, _RECENT_DAYS * DAY)
     recent, last_day = histories.time >= newest - span, histories.time > newest - DAY
     seen_before = np.bincount(histories.item[~last_day], minlength=len(dataset.items)) > 0
     return {

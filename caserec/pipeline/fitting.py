@@ -25,7 +25,7 @@ from caserec.trends import HALF_LIFE_HOURS
 from caserec.tuning.blend import fit_blend
 
 FINE_TUNING_RATE = 0.3  # of the learning rate, for training that goes on from finished weights
-_BLEND_CASES = 20_000
+BLEND_CASES = 20_000
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ def fit_network(
     seed = experiment.settings.seed
     torch.manual_seed(seed)
     model = NeuralModel.untrained(settings, experiment.rewards, experiment.replay.end_of_training, trend)
-    if settings.svd:
-        initialise_items(model, experiment.dataset.training, experiment.dataset.items, settings.svd)
+    if settings.spectral_start:
+        initialise_items(model, experiment.dataset.training, experiment.dataset.items)
     model.place(best_device())
     data = experiment.training_data(trend, settings)
     curve = train(model, data, settings, seed, validate, Progress(name, may_stop_early=True))
@@ -90,7 +90,7 @@ def fit_simulator(experiment: Experiment, trend: TrendPrior | None) -> Fitted:
 
 def blended(experiment: Experiment, fitted: Fitted) -> Fitted:
     fitted.network.count_neighbours(experiment.dataset.training, experiment.dataset.items)
-    fit_blend(fitted.network, fitted.recommender, experiment.validation.sample(_BLEND_CASES))
+    fit_blend(fitted.network, fitted.recommender, experiment.validation.sample(BLEND_CASES))
     return fitted
 
 

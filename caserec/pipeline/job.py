@@ -105,7 +105,9 @@ class Job:
             verdict = judge(self.experiment, comparison, champion)
         record_results(Run.open(self.plan.run_id), comparison.results)
         values = {"results": comparison.results, "verdict": asdict(verdict)}
-        return comparison.challenger.pack(), pack(values, {"test_ranks": comparison.test_ranks})
+        return comparison.challenger.pack(), pack(
+            values, {"test_ranks": comparison.test_ranks[comparison.challenger.name]}
+        )
 
     def catch_up(self, challenger: bytes) -> bytes:
         return catch_up(self.experiment, Fitted.unpack(challenger)).pack()

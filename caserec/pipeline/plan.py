@@ -1,6 +1,6 @@
 """What a run settles before it trains, and every later step needs to know."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from caserec.config import Settings
@@ -33,4 +33,5 @@ class Plan:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Plan":
-        return cls(**values | {"settings": resolve_settings(values["settings"])})
+        plan = cls(**values)
+        return replace(plan, settings=resolve_settings(values["settings"]))

@@ -40,7 +40,8 @@ def run_identity(
 def already_trained(registry: Registry, identity: dict[str, str]) -> str | None:
     """Why there is nothing to do, if a version, champion or not, came from these data and settings."""
     for version in registry.versions(**identity):
-        return f"Nothing to do: the data and settings have not changed since {registry.name} version {version.version}."
+        trained = f"{registry.name} version {version.version}"
+        return f"Nothing to do: the data and settings have not changed since {trained}."
     return None
 
 

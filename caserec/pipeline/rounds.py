@@ -21,8 +21,9 @@ from caserec.pipeline.files import FileStore
 from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted, blended
 from caserec.pipeline.progress import Progress, say
 from caserec.storage import pack, unpack
-from caserec.training.loop import TrainingData, train
+from caserec.training.loop import train
 from caserec.training.priors import PriorTable
+from caserec.training.trainer import TrainingData
 
 
 def plan_round(experiment: Experiment, number: int) -> Round:

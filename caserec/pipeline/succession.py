@@ -25,7 +25,7 @@ def judge(experiment: Experiment, comparison: Comparison, champion: StoredModel 
         return floor
     if champion is None:
         return gate.Verdict(True, f"{floor.reason} There was no champion.")
-    verdict = _against_champion(experiment, comparison.test_ranks, champion)
+    verdict = _against_champion(experiment, comparison.test_ranks[comparison.challenger.name], champion)
     return replace(verdict, reason=f"{floor.reason} {verdict.reason}")
 
 

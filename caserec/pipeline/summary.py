@@ -13,9 +13,9 @@ _HIDDEN = {"shown": "items already shown", "clicked": "items already clicked", "
 def summarise(results: dict[str, Any]) -> str:
     cases, models = results["cases"]["test"], results["models"]
     parts = [
-        f"Test: {cases['cases']:,} clicks by {cases['users']:,} users, ranked against the whole catalogue, hiding "
-        f"{_HIDDEN[results['hide_seen']]}.\n{cases['share_unknowable']:.1%} are on items that no model could know, "
-        "and count as misses. Brackets are 95% intervals.",
+        f"Test: {cases['cases']:,} clicks by {cases['users']:,} users, ranked against the whole catalogue, "
+        f"hiding {_HIDDEN[results['hide_seen']]}.\n{cases['share_unknowable']:.1%} are on items that no "
+        "model could know, and count as misses. Brackets are 95% intervals.",
         _table(
             models,
             "test",
@@ -23,8 +23,9 @@ def summarise(results: dict[str, Any]) -> str:
         ),
     ]
     if "group_auc" in models["caserec"].get("random", {}):
+        groups = results["cases"]["random"]["groups"]
         parts += [
-            f"Among randomly exposed items, which no earlier recommender chose ({results['cases']['random']['groups']:,} groups):",
+            f"Among randomly exposed items, which no earlier recommender chose ({groups:,} groups):",
             _table(models, "random", {"group_auc": "AUC", "group_ndcg": "NDCG"}),
         ]
     predictions = results["click_prediction"]

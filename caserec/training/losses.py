@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from caserec.config.learning import ModelSettings
@@ -14,7 +14,7 @@ from caserec.models.neural import NeuralModel
 from caserec.models.prior import CLICK, EXPOSURE, HEADS, RESPONSE
 from caserec.models.tokenisers import lookup
 from caserec.models.windows import NO_GAP, Windows
-from caserec.training.batches import Batch
+from caserec.training.batches import Batch, Examples
 from caserec.training.priors import ABSENT, PriorTable
 from caserec.training.softmax import CandidateSoftmax
 
@@ -34,36 +34,41 @@ class _Step:
     log_chance: np.ndarray
 
 
-class Objective:
-    """Weighs the losses so that each head's is a mean over its own targets in a batch of the usual size."""
+class Objective(nn.Module):
+    """A batch's summed losses, weighted so that clicks count as much in all as impressions do."""
 
     def __init__(
         self,
         model: NeuralModel,
+        network: Network,
         settings: ModelSettings,
         items: Vocabulary,
+        logged: Examples,
         priors: PriorTable | None,
-        shown: np.ndarray,
-        click_rate: float,
-        budget: int,
         rng: np.random.Generator,
     ) -> None:
-        self.model, self.settings, self.rng = model, settings, rng
+        super().__init__()
+        self.network, self.settings, self.rng, self.device = network, settings, rng, model.device
+        self.item_tags, self.item_dense = model.item_tags, model.item_dense
+        self.has_kinds = len(model.rewards) > 2
         self.ids = np.append(model.items.encode(items.ids), UNKNOWN)
         self.priors = priors or PriorTable(np.zeros(1), torch.zeros(HEADS, len(items), 1))
-        self.prior_values = self.priors.values.to(model.device)
-        self.hidden_chance = 1 - (1 - settings.id_dropout) * (np.append(shown, 0) + 1) / (
-            np.append(shown, 0) + 1 + settings.rare
+        self.prior_values = self.priors.values.to(self.device)
+        histories = logged.histories
+        targets = np.bincount(histories.item[logged.target], minlength=len(items))
+        self.click_rate = (np.count_nonzero(histories.clicked & logged.target) + 1) / (targets.sum() + 1)
+        self.negative_weights = (targets + 1.0) ** 0.75 * (self.ids[:-1] != UNKNOWN)
+        # A batch hides the IDs of rare items most. They would only be memorised, and without them the
+        # network learns what to make of features, and of items that arrive after training.
+        shown = np.bincount(histories.item[histories.rows()[0]], minlength=len(self.ids)) + 1
+        self.hidden_chance = (
+            settings.rare_impressions / (shown + settings.rare_impressions) + settings.id_dropout
         )
-        self.scale = 1 / budget
-        self.click_rate = click_rate
         self._place = np.zeros(len(self.ids), np.int64)
         self._column = np.zeros(len(self.ids), np.int64)
 
-    def __call__(
-        self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray
-    ) -> Tensor:
-        settings, step = self.settings, self._prepare(network, batch, negatives, log_chance)
+    def forward(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
+        network, settings, step = self.network, self.settings, self._prepare(batch, negatives, log_chance)
         if settings.tokeniser == "state-action":
             shown = self._tensor(step.place[batch.shown])
             states = network.action_states(step.windows, step.table, step.moments, shown)
@@ -72,22 +77,20 @@ class Objective:
         loss = states.new_zeros((), dtype=torch.float32)
         if settings.click_loss:
             weight = batch.click_weight * (settings.click_loss / self.click_rate)
-            loss += self._ranking(network, CLICK, step, states, batch.click_moment, batch.click_item, weight)
+            loss += self._ranking(CLICK, step, states, batch.click_moment, batch.click_item, weight)
         # What a simulator chose to show, and how it answered, says nothing of real exposure or response.
         if settings.exposure_loss and not batch.counterfactual:
             moment = np.arange(len(batch.shown))
             weight = np.full(len(moment), settings.exposure_loss, np.float32)
-            loss += self._ranking(network, EXPOSURE, step, states, moment, batch.shown, weight)
+            loss += self._ranking(EXPOSURE, step, states, moment, batch.shown, weight)
         if settings.response_loss and not batch.counterfactual:
-            loss += settings.response_loss * self._response(network, step, states, batch)
-        return loss * self.scale
+            loss += settings.response_loss * self._response(step, states, batch)
+        return loss
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.model.device, non_blocking=True)
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
 
-    def _prepare(
-        self, network: Network, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray
-    ) -> _Step:
+    def _prepare(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> _Step:
         windows = batch.windows
         item, earlier = windows.item.numpy(), windows.earlier_item.numpy()
         codes = np.unique(
@@ -95,12 +98,9 @@ class Objective:
         )
         self._place[codes] = np.arange(len(codes))
         ids = self.ids[codes]
-        # Hiding some IDs teaches the network what to make of items that arrive after training.
         visible_ids = np.where(self.rng.random(len(ids)) < self.hidden_chance[codes], UNKNOWN, ids)
         rows = self._tensor(ids)
-        table = network.items(
-            self._tensor(visible_ids), self.model.item_tags[rows], self.model.item_dense[rows]
-        )
+        table = self.network.items(self._tensor(visible_ids), self.item_tags[rows], self.item_dense[rows])
         untimed = self.rng.random(len(item)) < _UNTIMED_SHARE
         windows = replace(
             windows,
@@ -111,13 +111,10 @@ class Objective:
         gap = np.where(untimed[batch.window], NO_GAP, batch.gap)
         moments = Moments(*(self._tensor(column) for column in (batch.window, batch.position, gap)))
         snapshot = self.priors.index(batch.time)
-        return _Step(
-            table, self._place, windows.to(self.model.device), moments, snapshot, negatives, log_chance
-        )
+        return _Step(table, self._place, windows.to(self.device), moments, snapshot, negatives, log_chance)
 
     def _ranking(
         self,
-        network: Network,
         head: int,
         step: _Step,
         states: Tensor,
@@ -133,7 +130,7 @@ class Objective:
         snapshot = self._tensor(step.snapshot[moment])
         prior = self.prior_values[head]
         target_prior = prior[self._tensor(item), snapshot].float()
-        query = network.heads[head](lookup(states, self._tensor(moment)))
+        query = self.network.heads[head](lookup(states, self._tensor(moment)))
         target, candidate = self._tensor(step.place[item]), self._tensor(step.place[candidates])
         outputs, bias = step.table.outputs, step.table.bias[:, head]
         with torch.autocast(query.device.type, enabled=False):
@@ -148,15 +145,15 @@ class Objective:
                 self._tensor(weight) * (target_prior > ABSENT),  # no model could have recommended the rest
             )
 
-    def _response(self, network: Network, step: _Step, states: Tensor, batch: Batch) -> Tensor:
+    def _response(self, step: _Step, states: Tensor, batch: Batch) -> Tensor:
         moment, weight = _padded(np.arange(len(batch.shown)), np.ones(len(batch.shown), np.float32))
         states, item = lookup(states, self._tensor(moment)), batch.shown[moment]
         shown, clicked = self._tensor(step.place[item]), self._tensor(batch.clicked[moment]).float()
         prior = self.prior_values[RESPONSE][self._tensor(item), self._tensor(step.snapshot[moment])]
-        logits = network.click_logits(states, step.table, shown) + prior
+        logits = self.network.click_logits(states, step.table, shown) + prior
         losses = functional.binary_cross_entropy_with_logits(logits.float(), clicked, reduction="none")
-        if len(self.model.rewards) > 2:
-            kinds = network.feedback_logits(states, step.table, shown, clicked).float()
+        if self.has_kinds:
+            kinds = self.network.feedback_logits(states, step.table, shown, clicked).float()
             feedback = self._tensor(batch.feedback[moment]).long()
             losses = losses + functional.cross_entropy(kinds, feedback, reduction="none")
         return (losses * self._tensor(weight)).sum()

@@ -6,12 +6,13 @@ import torch
 from caserec.histories import UNKNOWN, Histories, Vocabulary
 from caserec.models.neural import NeuralModel
 
+_SCALE = 0.08  # of a typical entry
 _MAX_ROWS = 4_000_000
 _USER_SHRINK, _ITEM_SHRINK = 10, 20  # impressions; short histories and rare items count for less
 
 
 @torch.no_grad()
-def initialise_items(model: NeuralModel, histories: Histories, items: Vocabulary, scale: float) -> None:
+def initialise_items(model: NeuralModel, histories: Histories, items: Vocabulary) -> None:
     rows, user = histories.sample_rows(_MAX_ROWS).rows()
     item, width = model.items.encode(items.ids)[histories.item[rows]], model.architecture.width
     usable = (item != UNKNOWN) & (histories.clicked[rows] | (not model.architecture.clicks_only))
@@ -22,7 +23,10 @@ def initialise_items(model: NeuralModel, histories: Histories, items: Vocabulary
     values = weight / np.sqrt((user_weight[user] + _USER_SHRINK) * (item_weight[item] + _ITEM_SHRINK))
     shape = (len(user_weight), len(item_weight))
     matrix = torch.sparse_coo_tensor(
-        np.stack([user, item]), values.astype(np.float32), shape, check_invariants=False
+        torch.from_numpy(np.stack([user, item])),
+        torch.from_numpy(values).float(),
+        shape,
+        check_invariants=False,
     )
     _, strengths, directions = torch.svd_lowrank(matrix.coalesce(), width + 16, niter=4)
     # The first direction is popularity, which the prior already has.
@@ -30,4 +34,4 @@ def initialise_items(model: NeuralModel, histories: Histories, items: Vocabulary
         :, None
     ]
     typical = np.sqrt(np.average(np.square(vectors).mean(1), weights=item_weight))
-    model.network.items.table[:-1, :width] = torch.from_numpy(vectors * scale / max(typical, 1e-12))
+    model.network.items.table[:-1, :width] = torch.from_numpy(vectors * _SCALE / max(typical, 1e-12))

@@ -26,7 +26,7 @@ def fit_blend(model: NeuralModel, recommender: Recommender, cases: Cases) -> Non
         lists = recommender.recommend(requests, snapshot, SHORTLIST)
         found = lists.items == cases.items[which, None]
         listed = np.flatnonzero(found.any(1))
-        for batch in batches(requests.select(listed), SHORTLIST):
+        for batch in batches(requests.select(listed), len(snapshot.items)):
             chosen = listed[batch]
             terms.append(_terms(model, visible(requests.select(chosen)), lists.items[chosen], snapshot))
             answers.append(torch.from_numpy(np.where(lists.items[chosen] < 0, -1, found[chosen])))
@@ -51,10 +51,10 @@ def _terms(model: NeuralModel, requests: Requests, items: np.ndarray, snapshot: 
     item_terms = Blend.item_terms(table.bias[listed], catalogue.prior[listed], catalogue.is_new[listed])
     terms = torch.cat([products, item_terms], dim=2).cpu()
     terms = functional.pad(terms, (0, len(model.blend.weights) - terms.shape[2]))
-    wanted = np.arange(len(items))[:, None] << 32 | items
+    places = np.full((len(items), len(catalogue.is_new)), -1, np.int16)
+    np.put_along_axis(places, items, np.arange(items.shape[1]), axis=1)
     for columns, (request, item, features) in catalogue.pair_terms(requests.histories):
-        pairs = np.append(request << 32 | item, np.iinfo(np.int64).max)
-        at = np.searchsorted(pairs, wanted)
-        terms.numpy()[pairs[at] == wanted, columns] = features[at[pairs[at] == wanted]]
+        place = places[request, item]
+        terms.numpy()[request[place >= 0], place[place >= 0], columns] = features[place >= 0]
     terms[..., : 2 * HEADS] *= torch.tensor(2 * model.trained_heads)
     return terms

@@ -1,0 +1,110 @@
+"""One process's optimiser steps, an epoch at a time."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from caserec.config.learning import ModelSettings
+from caserec.errors import require
+from caserec.histories import Histories, Vocabulary
+from caserec.models.neural import NeuralModel
+from caserec.training.batches import Examples
+from caserec.training.devices import compute_dtype
+from caserec.training.losses import Objective
+from caserec.training.negatives import ItemSampler
+from caserec.training.priors import PriorTable
+
+_STEPS_PER_EPOCH = 100  # small logs get batches small enough for this many
+_MIN_BATCH = 256
+_WARM_UP_STEPS = 30
+_AVERAGE_EVERY = 4  # steps
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    items: Vocabulary  # of the histories' codes
+    logged: Histories
+    priors: PriorTable | None = None
+    counterfactual: Sequence[Histories] = ()
+
+
+class Trainer:
+    """Moves a copy of the model's network, and keeps a running average of it in the model.
+
+    The average does the work of a falling learning rate without needing to know when training will stop.
+    """
+
+    def __init__(
+        self,
+        model: NeuralModel,
+        data: TrainingData,
+        settings: ModelSettings,
+        seed: int,
+        rank: int = 0,
+        ranks: int = 1,
+    ) -> None:
+        self.model, self.settings, self.rank, self.ranks = model, settings, rank, ranks
+        # Every process makes the same plan and takes its share; its other draws are its own.
+        self.planning, self.rng = np.random.default_rng(seed), np.random.default_rng([seed, rank, 1])
+        torch.manual_seed(int(self.rng.integers(2**31)))
+        self.sources = [Examples(histories, settings) for histories in (data.logged, *data.counterfactual)]
+        logged = self.sources[0]
+        self.budget = int(np.clip(logged.size // _STEPS_PER_EPOCH, _MIN_BATCH, settings.batch_impressions))
+        self.live = copy.deepcopy(model.network).train()
+        priors = data.priors if settings.reads_context else None
+        objective = Objective(model, self.live, settings, data.items, logged, priors, self.rng)
+        self.negative_weights = objective.negative_weights
+        self.objective: nn.Module = objective
+        if ranks > 1:
+            self.objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
+        decays: list[dict[str, Any]] = [
+            {"params": [weights for weights in self.live.parameters() if weights.dim() > 1]},
+            {
+                "params": [weights for weights in self.live.parameters() if weights.dim() <= 1],
+                "weight_decay": 0,
+            },
+        ]
+        self.optimiser = torch.optim.AdamW(
+            decays, settings.learning_rate, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
+        )
+        self.steps = 0
+
+    def epoch(self, report: Callable[[float], None]) -> float:
+        """Returns the mean loss."""
+        plan = [
+            (source, spans) for source in self.sources for spans in source.plan(self.budget, self.planning)
+        ]
+        order = self.planning.permutation(len(plan))
+        order = np.resize(order, -(-len(order) // self.ranks) * self.ranks)[self.rank :: self.ranks]
+        sampler = ItemSampler(self.negative_weights, self.settings.negatives - 1, self.rng)  # and the target
+        device, dtype = self.model.device, compute_dtype(self.model.device)
+        total = torch.zeros((), device=device)
+        for done, index in enumerate(order, 1):
+            source, spans = plan[index]
+            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+                loss = self.objective(source.batch(spans), *sampler.sample()) / self.budget
+            self._step(loss)
+            total += loss.detach()
+            if self.steps % _AVERAGE_EVERY == 0 or done == len(order):
+                self._average(horizon=min(len(order), self.steps / 4))
+            report(done / len(order))
+        require(total.isfinite(), "Training diverged. Lower the learning_rate in the settings.")
+        return float(total) / max(len(order), 1)
+
+    def _step(self, loss: torch.Tensor) -> None:
+        self.steps += 1
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.settings.learning_rate * min(self.steps / _WARM_UP_STEPS, 1)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+
+    @torch.no_grad()
+    def _average(self, horizon: float) -> None:
+        for averaged, weights in zip(self.model.network.parameters(), self.live.parameters(), strict=True):
+            averaged.lerp_(weights, min(_AVERAGE_EVERY / horizon, 1))

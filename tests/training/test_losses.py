@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import torch
+
+from caserec.training.negatives import ItemSampler
+from caserec.training.softmax import CandidateSoftmax
+
+
+def test_the_fused_softmax_has_the_loss_and_gradients_of_cross_entropy(monkeypatch):
+    monkeypatch.setattr("caserec.training.softmax._CPU_CHUNK_CELLS", 1)
+    torch.manual_seed(0)
+    query, items, bias = (torch.randn(shape, requires_grad=True) for shape in ((600, 8), (30, 8), (30,)))
+    prior, snapshot, target, weight = (
+        torch.randn(4, 30),
+        torch.randint(4, (600,)),
+        torch.randint(30, (600,)),
+        torch.rand(600),
+    )
+    logits = query @ items.T + bias + prior[snapshot]
+    plain = (torch.nn.functional.cross_entropy(logits, target, reduction="none") * weight).sum()
+    candidates = torch.cat([torch.zeros(1, dtype=torch.long), torch.arange(30)])
+    own = logits[torch.arange(600), target]
+    fused = CandidateSoftmax.apply(
+        query, items[candidates], bias[candidates], own, prior[:, candidates], snapshot, target + 1, weight
+    )
+    torch.testing.assert_close(fused, plain)
+    expected = torch.autograd.grad(plain, (query, items, bias), retain_graph=True)
+    torch.testing.assert_close(
+        torch.autograd.grad(fused, (query, items, bias)), expected, atol=1e-4, rtol=1e-4
+    )
+
+
+def test_samples_are_distinct_and_come_as_often_as_they_claim():
+    weights = np.array([0, 500, *np.arange(1, 40)], float)
+    sampler = ItemSampler(weights, 10, np.random.default_rng(0))
+    samples = [sampler.sample() for _ in range(4000)]
+    assert all(len(set(items)) == 10 for items, _ in samples)
+    estimate = (
+        sum(np.bincount(items, np.exp(-log_chance), len(weights)) for items, log_chance in samples) / 4000
+    )
+    assert estimate[:2].tolist() == [0, 1]
+    assert estimate[8:] == pytest.approx(1, abs=0.15)
+
+
+def test_a_small_catalogue_is_sampled_whole():
+    items, log_chance = ItemSampler(np.array([3.0, 0, 1, 90]), 10, np.random.default_rng(0)).sample()
+    assert sorted(items) == [0, 2, 3]
+    assert log_chance == pytest.approx(0, abs=1e-6)
