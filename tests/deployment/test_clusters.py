@@ -133,11 +133,17 @@ def test_the_code_package_holds_every_file(unpacked):
     assert (unpacked / ".mf_code" / "metaflow_extensions" / "card_html").is_dir()
 
 
-def test_the_code_package_runs_argos_own_commands(argo, aws, unpacked, workspace):
+@pytest.mark.parametrize(
+    ("scheduled", "logs", "duplicates"),
+    [(True, "s3://caserec/logs", 0), (False, ("s3://caserec/old logs", "s3://caserec/logs"), 6000)],
+)
+def test_the_code_package_ingests_what_argo_passes(
+    argo, aws, unpacked, workspace, scheduled, logs, duplicates
+):
     for key in ("old logs/first.parquet", "logs/all.parquet"):
         share = 0.5 if "first" in key else 1
         aws.client("s3").upload_file(write_small_logs(workspace / "logs.parquet", share), "caserec", key)
-    arguments = arguments_of(argo["WorkflowTemplate"]) | arguments_of(argo["Workflow"])
+    arguments = arguments_of(argo["WorkflowTemplate"]) | ({} if scheduled else arguments_of(argo["Workflow"]))
     variables = aws.variables | {
         name: variables_of(containers(argo)["start"])[name]
         for name in ("METAFLOW_FLOW_CONFIG_VALUE", "METAFLOW_PRODUCTION_TOKEN")
@@ -155,23 +161,24 @@ def test_the_code_package_runs_argos_own_commands(argo, aws, unpacked, workspace
     def encoded(match):
         return base64.b64encode(arguments[match[1]].encode()).decode()
 
+    run_id = f"argo-{scheduled}"
     start = containers(argo)["start"]["container"]["command"][-1]
     export = re.search(r"python -m metaflow.plugins.argo.set_parameters .*? && \. `pwd`/\w+", start)[0]
     shell(
         re.sub(r"{{=toBase64\(workflow.parameters\['([\w-]+)'\]\)}}", encoded, export)
-        + """
-        python caserec_flow.py init --run-id argo-1 --task-id p
-        python caserec_flow.py step start --run-id argo-1 --task-id s --input-paths argo-1/_parameters/p
-        python caserec_flow.py step ingest --run-id argo-1 --task-id i --input-paths argo-1/start/s
+        + f"""
+        python caserec_flow.py init --run-id {run_id} --task-id p
+        python caserec_flow.py step start --run-id {run_id} --task-id s --input-paths {run_id}/_parameters/p
+        python caserec_flow.py step ingest --run-id {run_id} --task-id i --input-paths {run_id}/start/s
         """
     )
 
     assert str(unpacked) in shell("python -c 'from caserec.logs.database import *; print(SQL_FOLDER)'")
     [(run, _)] = runs()
-    assert run.data.params["inputs.logs"] == str(("s3://caserec/old logs", "s3://caserec/logs"))
-    assert (run.data.params["registry.model"], run.data.tags["scheduled"]) == ("feed", "False")
-    assert (run.data.metrics["impressions"], run.data.metrics["duplicates"]) == (12_000, 6000)
-    assert aws.keys("metaflow/CaseRecFlow/argo-1/_files/dataset/")
+    assert run.data.params["inputs.logs"] == str(logs)
+    assert (run.data.params["registry.model"], run.data.tags["scheduled"]) == ("feed", str(scheduled))
+    assert (run.data.metrics["impressions"], run.data.metrics["duplicates"]) == (12_000, duplicates)
+    assert aws.keys(f"metaflow/CaseRecFlow/{run_id}/_files/dataset/")
 
 
 def test_step_functions_holds_the_schedule_images_and_gpus(aws, tmp_path):

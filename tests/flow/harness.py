@@ -65,8 +65,9 @@ def registry():
 
 def loaded_champion():
     """Its version, once it has answered a request."""
+    version = registry().champion()
     load_back("models:/caserec@champion")
-    return registry().champion()
+    return version
 
 
 def runs():

@@ -59,7 +59,7 @@ def test_a_full_disk_leaves_the_champion_whole(small_disk, tmp_path):
 
     for free in (0, 20_000, 100_000, 400_000):  # it fills up at a later point each time
         fill(small_disk, free)
-        with pytest.raises((OSError, MlflowException, SQLAlchemyError), match="No space left|disk is full"):
+        with pytest.raises((OSError, MlflowException, SQLAlchemyError), match=r"No space left|disk is full"):
             job.register(*arguments)
         assert loaded_champion() == "1"
     (small_disk / "filler").unlink()
