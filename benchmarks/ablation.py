@@ -41,10 +41,10 @@ def ablate(part: str, run: Experiment) -> None:
     show(part, run, model)
     if part == "nothing":
         network = model.network
-        network.blend.weights = Blend.initial()
+        network.set_blend(Blend.initial())
         show("fitted-blend", run, model)
         network.neighbours = Neighbours.none(len(network.items))
-        fit_blend(network.eval(), model.recommender, run.validation.sample(fitting.BLEND_CASES))
+        fit_blend(network, model.recommender, run.validation.sample(fitting.BLEND_CASES))
         show("neighbours", run, model)
 
 

@@ -27,13 +27,13 @@ class Settings:
     )
     sasrec: ModelSettings = field(
         default_factory=lambda: ModelSettings(
-            clicks_only=True,
+            tokeniser="click",
             reads_context=False,
             exposure_loss=0,
             response_loss=0,
             id_dropout=0,
-            rare_impressions=0,
-            dropout=0.3,
+            rare_impressions=10,
+            negatives=8192,
             earlier_clicks=0,
             steps=51,
             batch_impressions=2048,
@@ -59,8 +59,10 @@ class Settings:
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**31, "seed must be between 0 and 2147483647")
         require(self.simulator.response_loss > 0, "the simulator's response_loss must be above 0")
-        require(not self.simulator.clicks_only, "the simulator needs skips: clicks_only must be false")
-        require(self.simulator.tokeniser != "decision", "the simulator cannot read returns-to-go")
+        require(
+            self.simulator.tokeniser in ("impression", "state-action"),
+            "simulator.tokeniser must be impression or state-action",
+        )
         for name in ("recommender", "sasrec"):
             model = getattr(self, name)
             require(model.click_loss > 0, f"{name}.click_loss must be above 0")

@@ -15,7 +15,7 @@ def require_positive(settings: object, *names: str) -> None:
 class Architecture:
     """What it takes to rebuild a network around its weights. Stored with every model."""
 
-    tokeniser: Literal["impression", "decision", "state-action"] = "impression"
+    tokeniser: Literal["impression", "click", "decision", "state-action"] = "impression"
     steps: int = 100  # T: positions in a window; the first comes before any of its impressions
     state_length: int = 10  # L: impressions that the GRU state encoder reads
     earlier_clicks: int = 50  # clicks from before the window, averaged into its first token
@@ -23,9 +23,12 @@ class Architecture:
     layers: int = 2
     heads: int = 2
     dropout: float = 0.2
-    clicks_only: bool = False  # leave skipped impressions out of the history
     reads_context: bool = True  # item trends, item features and time gaps
     tied: bool = True  # score items with their input vectors
+
+    @property
+    def clicks_only(self) -> bool:
+        return self.tokeniser == "click"
 
     def __post_init__(self) -> None:
         require_positive(self, "state_length", "width", "layers", "heads")

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from caserec.errors import require
 from caserec.histories import UNKNOWN, Vocabulary
@@ -43,8 +44,15 @@ class ContentEncoder:
         projection = projection / (centred @ projection).square().sum(1).mean().sqrt().clamp(min=1e-6)
         return cls(Vocabulary(tags.sort()), mean, projection.contiguous())
 
+    def _inputs(self, features: pa.Table) -> Tensor:
+        inputs = _dense_inputs(features)
+        if len(pc.list_flatten(features["vector"])):
+            return inputs
+        # None of these items has a vector, so nothing shows how long one is.
+        return functional.pad(inputs, (0, max(len(self.mean) - inputs.shape[1], 0)), value=torch.nan)
+
     def can_read(self, features: pa.Table | None) -> bool:
-        return features is None or not len(self.mean) or _dense_inputs(features).shape[1] == len(self.mean)
+        return features is None or not len(self.mean) or self._inputs(features).shape[1] == len(self.mean)
 
     def encode(self, features: pa.Table | None, items: Vocabulary) -> tuple[Tensor, Tensor]:
         """Tag codes, from 1 and padded with 0, and dense values. An item without features has zeros."""
@@ -60,7 +68,7 @@ class ContentEncoder:
         fits = slot < MAX_TAGS
         tags.numpy()[codes[owner[fits]], slot[fits]] = tag[tag != UNKNOWN][fits] + 1
         if len(self.mean) and len(features):
-            inputs = _dense_inputs(features)
+            inputs = self._inputs(features)
             require(
                 inputs.shape[1] == len(self.mean),
                 f"The items have {inputs.shape[1]} numbers each, but the model was trained with "

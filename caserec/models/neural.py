@@ -31,6 +31,7 @@ class Catalogue:
     is_new: Tensor  # not in the model's vocabulary
     neighbours: Neighbours
     prior: Tensor  # [items, heads]
+    offsets: Tensor  # the part of each score that is the same for every user
 
     def pair_terms(self, histories: Histories) -> list[tuple[slice, PairFeatures]]:
         return [
@@ -99,6 +100,10 @@ class NeuralModel(nn.Module, Model):
         self.neighbours = Neighbours.none(len(self.items))
         self._catalogue = None
 
+    def set_blend(self, weights: Tensor) -> None:
+        self.blend.weights = weights
+        self._catalogue = None
+
     def count_neighbours(self, histories: Histories, items: Vocabulary) -> None:
         if self.architecture.reads_context:
             self.neighbours = Neighbours.count(histories, self.items.encode(items.ids), len(self.items))
@@ -142,9 +147,11 @@ class NeuralModel(nn.Module, Model):
         if self.architecture.reads_context:
             prior[:-1] = item_prior(self.trend, snapshot)
             prior[-1] = prior[:-1].median(0).values
-        self._catalogue = Catalogue(
-            snapshot, table, is_new.to(self.device), neighbours, prior.to(self.device)
-        )
+        is_new, prior = is_new.to(self.device), prior.to(self.device)
+        offsets = self.blend.offsets(table.bias, prior, is_new)
+        if not self.architecture.reads_context:
+            offsets[is_new] = -torch.inf
+        self._catalogue = Catalogue(snapshot, table, is_new, neighbours, prior, offsets)
         return self._catalogue
 
     def readable(self, requests: Requests) -> Requests:
@@ -169,10 +176,7 @@ class NeuralModel(nn.Module, Model):
     def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
         requests, catalogue = self.readable(requests), self.catalogue(snapshot)
         query = self.blend.query(self.queries(requests, catalogue.table))
-        offsets = self.blend.offsets(catalogue.table.bias, catalogue.prior, catalogue.is_new)
-        if not self.architecture.reads_context:
-            offsets = offsets.masked_fill(catalogue.is_new, -torch.inf)
-        scores = torch.addmm(offsets[:-1], query, catalogue.table.outputs[:-1].T)
+        scores = torch.addmm(catalogue.offsets[:-1], query, catalogue.table.outputs[:-1].T)
         for terms, pairs in catalogue.pair_terms(requests.histories):
             self.blend.add_pairs(scores, terms, pairs)
         return scores

@@ -1,4 +1,4 @@
-"""How a window becomes tokens: one for each impression, or the paper's two or three for each step."""
+"""How a window becomes tokens: one for each impression or click, or the paper's two or three for each step."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,6 @@ class Tokeniser(nn.Module):
     def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
         super().__init__()
         self.architecture = architecture
-        self.feedback = small_embedding(len(rewards), architecture.width)
 
     def mask(self, tokens: Tensor) -> Tensor:
         """Each token sees itself and those before it."""
@@ -38,6 +37,7 @@ class ImpressionTokeniser(Tokeniser):
 
     def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
         super().__init__(architecture, rewards)
+        self.feedback = small_embedding(len(rewards), architecture.width)
         self.start = nn.Parameter(0.02 * torch.randn(architecture.width))
         self.gap = small_embedding(GAP_BUCKETS, architecture.width)
         # A skipped item says something other than a clicked one, which a sum alone cannot express.
@@ -61,6 +61,20 @@ class ImpressionTokeniser(Tokeniser):
         return super().mask(tokens) + fading
 
 
+class ClickTokeniser(Tokeniser):
+    """SASRec's: a token for each click, plus a learned position. Its histories hold nothing else."""
+
+    states = slice(None)
+
+    def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
+        super().__init__(architecture, rewards)
+        self.position = small_embedding(architecture.steps, architecture.width)
+
+    def forward(self, windows: Windows, vectors: Tensor) -> Tensor:
+        tokens = functional.pad(lookup(vectors, windows.item), (0, 0, 1, 0))
+        return tokens + self.position.weight[: tokens.shape[1]]
+
+
 class StateActionTokeniser(Tokeniser):
     """The simulator's (state, action) steps (section 3.3.1)."""
 
@@ -69,6 +83,7 @@ class StateActionTokeniser(Tokeniser):
     def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
         super().__init__(architecture, rewards)
         self.position = small_embedding(architecture.steps, architecture.width)
+        self.feedback = small_embedding(len(rewards), architecture.width)
         self.gru_input = nn.Linear(architecture.width, 3 * architecture.width)
         self.gru_hidden = nn.Linear(architecture.width, 3 * architecture.width)
 
@@ -128,6 +143,7 @@ def lookup(vectors: Tensor, index: Tensor) -> Tensor:
 
 TOKENISERS: dict[str, type[Tokeniser]] = {
     "impression": ImpressionTokeniser,
+    "click": ClickTokeniser,
     "state-action": StateActionTokeniser,
     "decision": DecisionTokeniser,
 }

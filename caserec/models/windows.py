@@ -80,7 +80,7 @@ def latest_windows(histories: Histories, architecture: Architecture) -> Windows:
 def _earlier_rows(
     histories: Histories, start: np.ndarray, first: np.ndarray, architecture: Architecture
 ) -> tuple[np.ndarray, np.ndarray]:
-    if architecture.tokeniser != "impression":
+    if architecture.tokeniser in ("decision", "state-action"):
         rows = first[:, None] + np.arange(-architecture.state_length, 0)
         return rows, rows >= start[:, None]
     low, high = np.searchsorted(histories.click_rows, [start, first])

@@ -14,16 +14,17 @@ from caserec.serving.recommender import Recommender, batches, visible
 from caserec.trends import Snapshot
 from caserec.tuning.optimise import minimise
 
-SHORTLIST = 200
-PULL = 10.0  # towards the click head alone, which decides where there are few cases
+_SHORTLIST = 200
+_PULL = 10.0  # towards the click head alone, which decides where there are few cases
 
 
 def fit_blend(model: NeuralModel, recommender: Recommender, cases: Cases) -> None:
     """A softmax regression over each case's shortlist, among the cases whose answer is on it."""
-    model.blend.weights = initial = Blend.initial()
+    initial = Blend.initial()
+    model.set_blend(initial)
     terms, answers = [], []
     for which, requests, snapshot in cases.periods():
-        lists = recommender.recommend(requests, snapshot, SHORTLIST)
+        lists = recommender.recommend(requests, snapshot, _SHORTLIST)
         found = lists.items == cases.items[which, None]
         listed = np.flatnonzero(found.any(1))
         for batch in batches(requests.select(listed), len(snapshot.items)):
@@ -37,9 +38,9 @@ def fit_blend(model: NeuralModel, recommender: Recommender, cases: Cases) -> Non
 
     def loss(weights: Tensor) -> Tensor:
         scores = (term @ weights).masked_fill(answer < 0, -torch.inf)
-        return (scores.logsumexp(1).sum() + PULL * (weights - initial).square().sum()) / len(term)
+        return (scores.logsumexp(1).sum() + _PULL * (weights - initial).square().sum()) / len(term)
 
-    model.blend.weights = minimise(loss, initial)
+    model.set_blend(minimise(loss, initial))
 
 
 @torch.no_grad()

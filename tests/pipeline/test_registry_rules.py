@@ -106,7 +106,7 @@ def test_with_too_few_new_cases_the_champion_stays(logs):
 
 def spoil(fitted):
     fitted = fitted.copy(fitted.name)
-    fitted.network.blend.weights *= -1
+    fitted.network.set_blend(-fitted.network.blend.weights)
     return fitted
 
 

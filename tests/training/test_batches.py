@@ -41,11 +41,11 @@ def rows_seen(batch, moment):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("settings", [{}, {"tokeniser": "decision", "relabel": True}, {"clicks_only": True}])
+@pytest.mark.parametrize("settings", [{}, {"tokeniser": "decision", "relabel": True}, {"tokeniser": "click"}])
 def test_each_target_comes_once_and_sees_only_its_own_users_past(seed, settings):
     histories = random_histories(seed)
     batches, owner = epoch(histories, seed, **settings), histories.rows()[1]
-    wanted = histories.target & (histories.clicked | (not settings.get("clicks_only")))
+    wanted = histories.target & (histories.clicked | (settings.get("tokeniser") != "click"))
     assert sorted(np.concatenate([batch.shown for batch in batches])) == np.flatnonzero(wanted).tolist()
     for batch in batches:
         for moment, row in [*enumerate(batch.shown), *zip(batch.click_moment, batch.click_item, strict=True)]:
