@@ -1,4 +1,4 @@
-"""How a window becomes tokens: one for each impression or click, or the paper's two or three for each step."""
+"""How a window becomes tokens: one for each impression or click, or the paper's two or three a step."""
 
 from collections.abc import Sequence
 

@@ -34,7 +34,6 @@ def train(
     on_gpus = model.device.type == "cuda"
     if processes is None:
         processes = min(torch.cuda.device_count() * on_gpus, int(data.logged.lengths.sum()) // _ROWS_PER_GPU)
-    model.trained_heads = [loss > 0 for loss in settings.losses]
     model.eval()
     if processes <= 1:
         return _run_epochs(Trainer(model, data, settings, seed), validate, report)

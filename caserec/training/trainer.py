@@ -72,7 +72,8 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(
             decays, settings.learning_rate, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
         )
-        self.steps = 0
+        self.steps, self.from_scratch = 0, not any(model.trained_heads)
+        model.trained_heads = [loss > 0 for loss in settings.losses]
 
     def epoch(self, report: Callable[[float], None]) -> float:
         """Returns the mean loss."""
@@ -91,7 +92,8 @@ class Trainer:
             self._step(loss)
             total += loss.detach()
             if self.steps % _AVERAGE_EVERY == 0 or done == len(order):
-                self._average(horizon=min(len(order), self.steps / 4))
+                # The average spans an epoch, but must soon forget weights that started at random.
+                self._average(min(len(order), self.steps / 4) if self.from_scratch else len(order))
             report(done / len(order))
         require(total.isfinite(), "Training diverged. Lower the learning_rate in the settings.")
         return float(total) / max(len(order), 1)
