@@ -4,8 +4,10 @@ python benchmarks/ablation.py DATA LOG [PART]...
 """
 
 import tempfile
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 from logs import experiment_for
@@ -24,7 +26,7 @@ SETTINGS = {
     "spectral-start": {"spectral_start": False},
     "hidden-ids": {"rare_impressions": 0, "id_dropout": 0},
 }
-INPUTS = ("trends", "item-features")
+INPUTS = ("trends", "time-gaps", "item-features")
 
 
 def show(part: str, run: Experiment, model: fitting.Fitted) -> None:
@@ -56,7 +58,9 @@ def main(data: Path, log: str, parts: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run = experiment_for(log, data, Path(scratch), seed=0)
         for part in parts or ("nothing", *SETTINGS, *INPUTS):
-            ablate(part, run)
+            one_bucket = patch("caserec.models.windows._GAP_EDGES", [])
+            with one_bucket if part == "time-gaps" else nullcontext():
+                ablate(part, run)
 
 
 if __name__ == "__main__":

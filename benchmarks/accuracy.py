@@ -26,8 +26,9 @@ from caserec.evaluation.ranking import rank_cases
 from caserec.histories import Requests
 from caserec.models.base import Model, ModelState
 from caserec.pipeline import fitting, rounds
-from caserec.pipeline.comparison import AUGMENTED, CONTROL, compare
+from caserec.pipeline.comparison import compare
 from caserec.pipeline.experiment import Experiment
+from caserec.pipeline.rounds import AUGMENTED, CONTROL
 from caserec.trends import HALF_LIFE_HOURS, Snapshot
 
 

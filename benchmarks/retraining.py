@@ -28,9 +28,9 @@ from caserec.logs import ingest
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.in_process import run_in_process
 from caserec.tracking.pyfunc import load_back
-from caserec.trends import HOUR
+from caserec.trends import DAY
 
-DAY, DAYS = 24 * HOUR, 10
+DAYS = 10
 
 
 def retrain(rows_file: Path, until: int, name: str, scheduled: bool) -> tuple[float, str]:

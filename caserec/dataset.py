@@ -62,6 +62,14 @@ class Dataset:
         trains = self.split == TRAIN
         end = self.histories.start + np.add.reduceat(trains, self.histories.start, dtype=np.int64)
         histories = replace(self.histories, end=end, target=trains & ~self.random)
+        if self.split_by_time and histories.feedback_time is not None:
+            settled = histories.feedback_time < self.profile["split"]["validation_from"]
+            histories = replace(
+                histories,
+                clicked=histories.clicked & settled,
+                feedback=histories.feedback * settled,
+                target=trains & ~self.random & settled,
+            )
         return histories.select(histories.lengths > 0)
 
     def with_targets(self, rows: np.ndarray) -> Histories:

@@ -1,5 +1,6 @@
 """Ragged impression arrays and the item vocabulary: the one type that models read."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -26,6 +27,11 @@ class Vocabulary:
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {text: code for code, text in enumerate(self.ids.to_pylist())}
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Of each ID's text, and 0 for `UNKNOWN`. Unlike codes, they do not depend on the other IDs."""
+        return np.array([*(zlib.crc32(text.encode()) for text in self.ids.to_pylist()), 0], dtype=np.int64)
 
     def encode(self, ids: pa.Array | pa.ChunkedArray | Sequence[str | None]) -> np.ndarray:
         texts = text_array(ids)

@@ -13,6 +13,7 @@ from caserec.histories import Histories, Vocabulary
 
 MINUTE = 60_000_000
 HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 HALF_LIFE_HOURS = (0.25, 1.0, 4.0, 24.0, 168.0, np.inf)
 _DECAY_PER_MICROSECOND = 1 / (np.array(HALF_LIFE_HOURS) * HOUR)
 NEVER = np.iinfo(np.int64).max
@@ -121,4 +122,7 @@ class Timeline:
     def latest(self) -> Snapshot:
         """The snapshot that covers every row."""
         ends = [int(events.time[-1]) + 1 for events in (self.impressions, self.clicks) if len(events.time)]
+        shown = self.impressions.time
+        if len(shown) and shown[0] % MINUTE == 0 and shown[0] and not ((shown - shown[0]) % DAY).any():
+            ends.append(int(shown[-1]) + DAY)  # a log of dates: training read each day's counts a day later
         return self.advance(self.origin, max([self.origin.time, *ends]))

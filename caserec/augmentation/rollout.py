@@ -31,7 +31,7 @@ class Rollout:
     @torch.no_grad()
     def __call__(self, prefixes: Requests, logged_item: np.ndarray, generator: torch.Generator) -> Histories:
         """Each prefix, then `length` counterfactual impressions, which alone are targets."""
-        histories = self._with_room(visible(prefixes))
+        histories = self._with_room(visible(prefixes, self.snapshot.items))
         assert histories.simulated_click is not None
         period = self.priors.index(np.zeros(len(prefixes)) if prefixes.now is None else prefixes.now)
         click_prior = self.priors.values[CLICK][:, period].T.float()

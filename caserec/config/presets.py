@@ -27,7 +27,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "simulator": _QUICK,
         "sasrec": _QUICK,
         "augmentation": {"rounds": 1},
-        "evaluation": {"max_cases": 10_000},
     },
     "paper": {
         "logs": {"split": "user"},

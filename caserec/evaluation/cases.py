@@ -59,6 +59,8 @@ class Cases:
     @classmethod
     def of(cls, replay: Replay, marked: np.ndarray, limit: int) -> "Cases":
         rows = np.flatnonzero(marked)
+        # The order within a slate follows the run's seed, which must not change the cases.
+        rows = rows[np.lexsort((replay.dataset.histories.item[rows], replay.slate_starts[rows]))]
         user = replay.dataset.owners(rows)
         later_rows_of_user = np.searchsorted(user, user, side="right") - 1 - np.arange(len(rows))
         return cls(replay, rows[later_rows_of_user < CASES_PER_USER]).sample(limit)
@@ -74,6 +76,13 @@ class Cases:
         if len(self) <= limit:
             return self
         return self.select(np.sort(np.random.default_rng(0).choice(len(self), limit, replace=False)))
+
+    def in_few_periods(self, limit: int) -> "Cases":
+        """The cases of at most `limit` snapshots, evenly spread: each costs a pass over the items."""
+        if self.requests.now is None:
+            return self
+        periods, period = np.unique(self.requests.now // self.replay.cadence, return_inverse=True)
+        return self.select(period % (len(periods) // (limit + 1) + 1) == 0)
 
     @cached_property
     def users(self) -> np.ndarray:

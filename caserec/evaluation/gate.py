@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from caserec.evaluation.intervals import Estimate
 
 MIN_CASES = 50  # to compare with a champion
+MIN_USERS = 10  # resampling fewer makes any difference look significant
 TOLERATED_LOSS = 0.03  # against the champion
 AUGMENTATION_ALLOWANCE = 0.02  # on logged clicks, where it gains on random exposure
 COLLAPSE = 0.8  # share of its evaluated NDCG@10 that the registered model must keep
@@ -47,12 +48,19 @@ def beats_popularity(challenger: float, popularity: float) -> Verdict:
     return Verdict(False, f"It does not beat popularity ({figures}).")
 
 
-def too_few_cases(cases: int) -> Verdict:
+def too_few_cases(cases: int, users: int) -> Verdict:
     return Verdict(
         False,
-        f"Only {cases} test cases are new to the champion, and a comparison needs {MIN_CASES}. "
-        "The champion stays, and the new rows wait for the next run.",
+        f"The champion can be compared on only {cases} new cases from {users} users, and that takes "
+        f"{MIN_CASES} from {MIN_USERS}. It stays, and any new rows wait for the next run.",
     )
+
+
+INCOMPARABLE = Verdict(
+    False,
+    "It cannot be compared with the champion, whose logs were split another way. To put it live, "
+    "move the alias in MLflow, or train under another registry.model.",
+)
 
 
 def holds_against_champion(lead: Estimate, champion: float, cases: int) -> Verdict:

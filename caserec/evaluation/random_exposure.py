@@ -8,7 +8,7 @@ from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases
 from caserec.histories import UNKNOWN
 from caserec.serving.recommender import Recommender
-from caserec.trends import HOUR
+from caserec.trends import DAY
 
 GROUP_SIZE = 20
 
@@ -26,7 +26,7 @@ class RandomGroups:
     def of(cls, impressions: Cases) -> "RandomGroups":
         """Only groups with both a click and a skip have an order to get right."""
         now = impressions.requests.now
-        day = np.zeros(len(impressions), np.int64) if now is None else now // (24 * HOUR)
+        day = np.zeros(len(impressions), np.int64) if now is None else now // DAY
         opens_day = (np.diff(impressions.users, prepend=-1) != 0) | (np.diff(day, prepend=-1) != 0)
         index = np.arange(len(impressions))
         member = (index - np.maximum.accumulate(index * opens_day)) % GROUP_SIZE

@@ -59,7 +59,8 @@ def clean(
     _number_users_and_items(database)
     _gather_slates(database, facts["impressions"])
     database.run("clean/order", seed=seed)
-    has_feedback_time = timed and (is_stream or facts["click_times"] > 0)
+    late_clicks = "SELECT count(*) FROM ordered WHERE feedback > 0 AND click_time > slate_moment"
+    has_feedback_time = timed and (is_stream or facts["click_times"] > 0 or database.value(late_clicks) > 0)
     return Cleaned(timed, has_feedback_time, facts["first_time"], facts["last_time"], unmatched)
 
 

@@ -56,8 +56,7 @@ def train_further(
         return
     priors = None
     if settings.reads_context:
-        times = dataset.histories.time[rows]
-        ticks = snapshot_times(int(times.min()), int(times.max()), experiment.replay.cadence)
+        ticks = snapshot_times(dataset.histories.time[rows], experiment.replay.cadence)
         priors = PriorTable.replay(model.trend, timeline, ticks)
     recipe = replace(
         settings, epochs=EPOCHS, learning_rate=settings.learning_rate * FINE_TUNING_RATE, max_history=None

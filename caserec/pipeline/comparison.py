@@ -16,11 +16,11 @@ from caserec.models.baselines.counting import Trending
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.fitting import Fitted
 from caserec.pipeline.progress import Progress
+from caserec.pipeline.rounds import AUGMENTED, CONTROL
 from caserec.serving.click_probability import MODEL_ALONE
 from caserec.serving.recommender import Recommender
 from caserec.tuning.calibration import calibrated
 
-CONTROL, AUGMENTED = "caserec-noaug", "caserec-aug"
 _ORDER = ("caserec", AUGMENTED, CONTROL, "sasrec", "trending", "popularity")
 _IMPRESSION_CASES = 20_000
 
@@ -48,7 +48,8 @@ def compare(
             replace(shipped, name="caserec"),
             on_validation[shipped.name],
         )
-    rivals = [name for name in ("sasrec", "trending") if name in models]
+    can_tell = len(np.unique(validation.cases.users)) >= gate.MIN_USERS
+    rivals = [name for name in ("sasrec", "trending") if name in models and can_tell]
     name, why = gate.choose_challenger(
         {rival: validation.lead(on_validation[rival].rank, on_validation["caserec"].rank) for rival in rivals}
     )

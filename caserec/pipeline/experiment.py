@@ -13,13 +13,15 @@ from caserec.evaluation.cases import Cases, Replay
 from caserec.evaluation.ranking import rank_cases
 from caserec.models.base import Model
 from caserec.models.prior import TrendPrior
+from caserec.pipeline.progress import say
 from caserec.serving.recommender import Recommender, SeenFilter
 from caserec.training.priors import PriorTable, fit_trend_prior, snapshot_times
 from caserec.training.trainer import TrainingData
 from caserec.trends import MINUTE
 from caserec.tuning.seen_filter import choose_seen_filter
 
-STOPPING_CASES = 10_000
+STOPPING_CASES, STOPPING_PERIODS = 10_000, 100
+_MIN_PERIODS = 24
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,11 @@ class Experiment:
 
     @cached_property
     def replay(self) -> Replay:
-        return Replay(self.dataset, self.settings.evaluation.snapshot_minutes * MINUTE)
+        cadence, time = self.settings.evaluation.snapshot_minutes * MINUTE, self.dataset.histories.time
+        if time is not None and not self.dataset.split_by_time:
+            # Held-out users span the whole log. In a short one, all would come before the first snapshot.
+            cadence = min(cadence, max(int(np.ptp(time)) // _MIN_PERIODS, 1))
+        return Replay(self.dataset, cadence)
 
     @property
     def rewards(self) -> list[float]:
@@ -59,17 +65,18 @@ class Experiment:
 
     @cached_property
     def stopping_cases(self) -> Cases:
-        return self.validation.sample(STOPPING_CASES)
+        return self.validation.in_few_periods(STOPPING_PERIODS).sample(STOPPING_CASES)
 
     @cached_property
     def training_snapshot_times(self) -> np.ndarray:
-        times = self.replay.training_timeline.impressions.time
-        return snapshot_times(int(times[0]), int(times[-1]), self.replay.cadence)
+        return snapshot_times(self.replay.training_timeline.impressions.time, self.replay.cadence)
 
     def fit_trend(self) -> TrendPrior | None:
-        return fit_trend_prior(
-            self.replay.training_timeline, self.training_snapshot_times, self.settings.seed
-        )
+        timeline, times = self.replay.training_timeline, self.training_snapshot_times
+        trend = fit_trend_prior(timeline, times, self.replay.cadence, self.settings.seed)
+        if trend is None and self.dataset.histories.time is not None:
+            say("The training rows span too few snapshots to learn trends from. All-time counts stand in.")
+        return trend
 
     def priors(self, trend: TrendPrior | None) -> PriorTable:
         return PriorTable.replay(trend, self.replay.training_timeline, self.training_snapshot_times)

@@ -5,9 +5,8 @@ import numpy as np
 from caserec.dataset import Dataset
 from caserec.histories import UNKNOWN
 from caserec.serving.stored import StoredModel
-from caserec.trends import HOUR, NEVER
+from caserec.trends import DAY, HOUR, NEVER
 
-DAY = 24 * HOUR
 VOLUME_FACTOR = 4
 CLICK_RATE_FACTOR = 2
 NEW_ITEM_MARGIN = 0.4  # above the champion's share of impressions on new items

@@ -13,7 +13,7 @@ from caserec.evaluation.ranking import click_chances
 from caserec.models.baselines.counting import Popularity, Trending
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import TrendPrior
-from caserec.pipeline.experiment import STOPPING_CASES, Experiment
+from caserec.pipeline.experiment import STOPPING_CASES, STOPPING_PERIODS, Experiment
 from caserec.pipeline.progress import Progress
 from caserec.serving.click_probability import MODEL_ALONE
 from caserec.serving.recommender import Recommender
@@ -78,7 +78,8 @@ def pretrain(experiment: Experiment, trend: TrendPrior | None) -> Fitted:
 
 
 def fit_simulator(experiment: Experiment, trend: TrendPrior | None) -> Fitted:
-    impressions = experiment.held_out(VALIDATION, clicks_only=False).sample(STOPPING_CASES)
+    impressions = experiment.held_out(VALIDATION, clicks_only=False)
+    impressions = impressions.in_few_periods(STOPPING_PERIODS).sample(STOPPING_CASES)
 
     def validate(model: NeuralModel) -> dict[str, float]:
         chance = click_chances(Recommender(model, "nothing", MODEL_ALONE), impressions)

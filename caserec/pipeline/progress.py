@@ -26,6 +26,8 @@ class Progress:
         self.last_line = now
         left = tqdm.format_interval((now - self.started) * (1 - share) / share)
         details = "".join(
-            f", {name} {value:.4g}" for name, value in (figures or {}).items() if name != "score"
+            f", {name} {value:.4g}"
+            for name, value in (figures or {}).items()
+            if name not in ("score", "batches")
         )
         say(f"{self.name}: {share:.0%}, {self.bound}{left} left{details}")

@@ -12,7 +12,7 @@ from caserec.dataset import Dataset
 from caserec.models.neural import NeuralModel
 from caserec.serving.stored import StoredModel
 from caserec.tracking.registry import Registry
-from caserec.trends import HOUR
+from caserec.trends import DAY
 
 # The settings that shape a model. Where it runs, and when, do not.
 _LEARNING = ("seed", "logs", "recommender", "simulator", "sasrec", "augmentation", "evaluation")
@@ -49,7 +49,7 @@ def may_start_warm(settings: Settings, dataset: Dataset, champion: StoredModel) 
     card, profile = champion.card, dataset.profile
     if card["model"] != "caserec" or not profile["split"]["after_champion"]:
         return False
-    if profile["last_time"] - card["fully_trained_until"] >= settings.retraining.full_every_days * 24 * HOUR:
+    if profile["last_time"] - card["fully_trained_until"] >= settings.retraining.full_every_days * DAY:
         return False
     model = champion.predictor().recommender.model
     return (

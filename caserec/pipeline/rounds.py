@@ -25,6 +25,8 @@ from caserec.training.loop import train
 from caserec.training.priors import PriorTable
 from caserec.training.trainer import TrainingData
 
+CONTROL, AUGMENTED = "caserec-noaug", "caserec-aug"
+
 
 def plan_round(experiment: Experiment, number: int) -> Round:
     settings, dataset = experiment.settings, experiment.dataset
@@ -77,46 +79,49 @@ def train_rounds(
     augmenter: Augmenter, pretrained: Fitted, first_round: Sequence[Histories], store: FileStore | None = None
 ) -> list[Fitted]:
     """The control, and the augmented model unless there is no strategy. Each is its best round's."""
-    experiment = augmenter.experiment
-    settings = experiment.settings
-    if settings.augmentation.strategy == "none":
-        return [blended(experiment, pretrained.copy("caserec-noaug"))]
-    recipe = replace(
-        settings.recommender, epochs=1, learning_rate=settings.recommender.learning_rate * FINE_TUNING_RATE
-    )
-    logged = TrainingData(experiment.dataset.items, experiment.dataset.training, augmenter.priors)
+    experiment, settings = augmenter.experiment, augmenter.experiment.settings.augmentation
+    if settings.strategy == "none":
+        return [blended(experiment, pretrained.copy(CONTROL))]
     checkpoints = _Checkpoints(store, pretrained)
-    models = dict.fromkeys(("control", "best_control", "augmented"), pretrained)
-    for number in range(1, settings.augmentation.rounds + 1):
+    latest = dict.fromkeys((CONTROL, AUGMENTED), pretrained)
+    rounds: list[dict[str, Fitted]] = []
+    for number in range(1, settings.rounds + 1):
+        before = latest[AUGMENTED]
         if saved := checkpoints.load(number):
             say(f"round {number}: restored from its checkpoint")
-            models = saved
+            latest = saved
         else:
-            generated = (
-                first_round if number == 1 else augmenter.counterfactuals(models["augmented"].network, number)
-            )
-            mixed = replace(logged, counterfactual=[Histories.concatenate(generated)])
-            for role, name, data in (
-                ("control", "caserec-noaug", logged),
-                ("augmented", "caserec-aug", mixed),
-            ):
-                model = models[role].copy(name)
-                progress = Progress(f"{name}, round {number}")
-                curve = train(
-                    model.network, data, recipe, settings.seed + number, experiment.validate, progress
-                )
-                models[role] = replace(model, curve=[*model.curve, curve[0] | {"round": number}])
-                if f"best_{role}" not in models or _score(models[role]) > _score(models[f"best_{role}"]):
-                    models[f"best_{role}"] = models[role]
-            checkpoints.save(number, models)
-        if len(models["best_augmented"].curve) < len(models["augmented"].curve) or _score(
-            models["augmented"]
-        ) <= _score(pretrained):
+            generated = first_round if number == 1 else augmenter.counterfactuals(before.network, number)
+            latest = _train_round(augmenter, latest, generated, number)
+            checkpoints.save(number, latest)
+        rounds.append(latest)
+        if _score(latest[AUGMENTED]) <= _score(before):
             break
+    # The control may also stay as it was pretrained, so augmentation has to beat that too.
+    control = max([pretrained, *(models[CONTROL] for models in rounds)], key=_score)
+    augmented = max((models[AUGMENTED] for models in rounds), key=_score)
     return [
-        blended(experiment, replace(models[f"best_{role}"].copy(name), curve=models[role].curve))
-        for role, name in (("control", "caserec-noaug"), ("augmented", "caserec-aug"))
+        blended(experiment, replace(best.copy(name), curve=latest[name].curve))
+        for name, best in ((CONTROL, control), (AUGMENTED, augmented))
     ]
+
+
+def _train_round(
+    augmenter: Augmenter, models: dict[str, Fitted], generated: Sequence[Histories], number: int
+) -> dict[str, Fitted]:
+    experiment, recipe = augmenter.experiment, augmenter.experiment.settings.recommender
+    recipe = replace(recipe, epochs=1, learning_rate=recipe.learning_rate * FINE_TUNING_RATE)
+
+    def trained(name: str, data: TrainingData) -> Fitted:
+        model, seed = models[name].copy(name), experiment.settings.seed + number
+        progress = Progress(f"{name}, round {number}")
+        (epoch,) = train(model.network, data, recipe, seed, experiment.validate, progress)
+        return replace(model, curve=[*model.curve, epoch | {"round": number}])
+
+    logged = TrainingData(experiment.dataset.items, experiment.dataset.training, augmenter.priors)
+    augmented = trained(AUGMENTED, replace(logged, counterfactual=[Histories.concatenate(generated)]))
+    control = trained(CONTROL, replace(logged, min_batches=int(augmented.curve[-1]["batches"])))
+    return {CONTROL: control, AUGMENTED: augmented}
 
 
 def _score(fitted: Fitted) -> float:

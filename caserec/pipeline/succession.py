@@ -36,21 +36,28 @@ def _against_champion(
     if card["test_cases"] == cases.digest():
         fair, champion_ranks = np.arange(len(cases)), champion.test_ranks
     else:
-        fair = np.flatnonzero(_new_to(card, cases))
-        if len(fair) < gate.MIN_CASES:
-            return gate.too_few_cases(len(fair))
+        new = _new_to(card, cases)
+        if new is None:
+            return gate.INCOMPARABLE
+        fair, users = np.flatnonzero(new), len(np.unique(cases.users[new]))
+        if len(fair) < gate.MIN_CASES or users < gate.MIN_USERS:
+            return gate.too_few_cases(len(fair), users)
         champion_ranks = _champion_ranks(experiment, champion, fair)
     challenger, incumbent = metrics.ndcg(challenger_ranks[fair], 10), metrics.ndcg(champion_ranks, 10)
     lead = Bootstrap(cases.users[fair]).mean(challenger - incumbent)
     return gate.holds_against_champion(lead, float(incumbent.mean()), len(fair))
 
 
-def _new_to(card: dict[str, Any], cases: Cases) -> np.ndarray:
-    if card["profile"]["split"]["by"] == "user" and not cases.replay.dataset.split_by_time:
-        return np.ones(len(cases), bool)  # the test users, whom nothing ever trains on
-    if cases.requests.now is None or card["trained_until"] is None:
-        return np.zeros(len(cases), bool)
-    return cases.requests.now > card["trained_until"]
+def _new_to(card: dict[str, Any], cases: Cases) -> np.ndarray | None:
+    """Marks the cases on which neither model has an advantage, or None if more rows would not help."""
+    split = cases.replay.dataset.profile["split"]
+    if split["by"] == "user":
+        # Nothing split by user ever trains on the test users.
+        return np.ones(len(cases), bool) if card["profile"]["split"]["by"] == "user" else None
+    if card["trained_until"] is None:
+        return None
+    # Otherwise the new rows were too few to split, and the challenger stopped short of the champion.
+    return np.full(len(cases), split["after_champion"])
 
 
 def _champion_ranks(experiment: Experiment, champion: StoredModel, fair: np.ndarray) -> np.ndarray:

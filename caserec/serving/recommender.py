@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from caserec.histories import UNKNOWN, Histories, Requests, ranges
+from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary, ranges
 from caserec.models.base import Model
 from caserec.serving.click_probability import Calibration
 from caserec.trends import Snapshot
@@ -46,7 +46,7 @@ class Recommender:
         k = min(k, len(snapshot.items))
         lists = Lists(np.empty((len(requests), k), np.int64), np.empty((len(requests), k), np.float32))
         for batch in batches(requests, len(snapshot.items)):
-            seen = visible(requests.select(batch))
+            seen = visible(requests.select(batch), snapshot.items)
             scores = self.model.score(seen, snapshot)
             named, item = _within(candidates, batch)
             restricted, (named, item) = np.unique(named), _known(named, item)
@@ -64,7 +64,7 @@ class Recommender:
         evidence = np.empty((*items.shape, len(self.calibration.weights)))
         for batch in batches(requests, items.shape[1]):
             evidence[batch] = Calibration.evidence(
-                self.model, visible(requests.select(batch)), items[batch], snapshot
+                self.model, visible(requests.select(batch), snapshot.items), items[batch], snapshot
             )
         return evidence
 
@@ -87,7 +87,7 @@ def batches(requests: Requests, items: int) -> list[np.ndarray]:
     return [np.sort(order[first : first + size]) for first in range(0, len(order), size)]
 
 
-def visible(requests: Requests) -> Requests:
+def visible(requests: Requests, items: Vocabulary) -> Requests:
     """A copy of only what was known at each request, with each slate in an order of our own."""
     histories = requests.histories.last(MAX_HISTORY).packed()
     if histories.feedback_time is not None and requests.now is not None:
@@ -96,14 +96,16 @@ def visible(requests: Requests) -> Requests:
             histories, clicked=histories.clicked & happened, feedback=histories.feedback * happened
         )
     if not histories.opens_slate.all():
-        histories = _shuffle_slates(histories)
+        histories = _shuffle_slates(histories, items)
     return Requests(replace(histories, feedback_time=None, target=None), requests.now)
 
 
-def _shuffle_slates(histories: Histories) -> Histories:
+def _shuffle_slates(histories: Histories, items: Vocabulary) -> Histories:
     # Callers list a slate's rows in any order, clicks first perhaps, and must get the same answer.
-    scrambled = (histories.item.astype(np.int64) * 0x9E3779B1 >> 7 & 0x3FFFFF) << 8 | histories.feedback
-    order = np.argsort(np.cumsum(histories.opens_slate) << 32 | scrambled, kind="stable")
+    hashes, slate = items.hashes[histories.item], np.cumsum(histories.opens_slate) - 1
+    salt = np.bitwise_xor.reduceat(hashes, np.flatnonzero(histories.opens_slate))[slate]
+    scrambled = ((hashes ^ salt) * 0x4F1BBCDD >> 20 & 0xFFFFFF) << 8 | histories.feedback
+    order = np.argsort(slate << 32 | scrambled, kind="stable")
     return replace(
         histories,
         item=histories.item[order],

@@ -57,7 +57,7 @@ def _run_epochs(trainer: Trainer, validate: Validator | None, report: Reporter) 
     for epoch in range(settings.epochs):
         loss = trainer.epoch(lambda share: report((len(curve) + share) / settings.epochs, {}))
         model.eval()
-        curve.append({"train_loss": loss} | (validate(model) if validate else {}))
+        curve.append({"train_loss": loss, "batches": trainer.batches} | (validate(model) if validate else {}))
         report(len(curve) / settings.epochs, curve[-1])
         if validate and (best is None or curve[-1]["score"] > curve[best_epoch]["score"]):
             best, best_epoch = copy.deepcopy(model.network.state_dict()), epoch

@@ -1,7 +1,6 @@
 """Item priors for training: each target reads the last snapshot before it."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -14,15 +13,15 @@ from caserec.training.negatives import ItemSampler
 from caserec.trends import Timeline
 
 ABSENT = -1000.0  # the prior of an item that the snapshot has not seen
-MIN_SNAPSHOTS = 24  # fewer say too little about how trends move
+MIN_SNAPSHOTS = 5  # fewer say too little about how trends move
 _MAX_SNAPSHOTS = 1024
 _MAX_TABLE_CELLS = 2**25
 _FIT_SNAPSHOTS, _FIT_ITEMS, _FIT_STEPS = 256, 512, 400
 
 
-def snapshot_times(first: int, last: int, cadence: int) -> np.ndarray:
-    """Every snapshot that a request between `first` and `last` can read."""
-    return np.arange(first // cadence, last // cadence + 1) * cadence
+def snapshot_times(times: np.ndarray, cadence: int) -> np.ndarray:
+    """The snapshots that requests at these times read."""
+    return np.unique(times // cadence) * cadence
 
 
 def _thinned(times: np.ndarray, count: int) -> np.ndarray:
@@ -43,26 +42,32 @@ class PriorTable:
     def replay(cls, trend: TrendPrior | None, timeline: Timeline, times: np.ndarray) -> Self:
         """Without a trend model, one prior from the counts of the whole timeline."""
         items = len(timeline.origin.items)
-        times = _thinned(times, int(np.clip(_MAX_TABLE_CELLS // items, 2, _MAX_SNAPSHOTS)))
-        snapshots = timeline.replay(times)
         if trend is None:
-            times, snapshots = np.zeros(1, np.int64), iter([timeline.latest()])
-        values = torch.empty(len(times), HEADS, items, dtype=torch.float16)
-        for values_then, snapshot in zip(values, snapshots, strict=True):
+            kept, stands_in_until, snapshots = np.zeros(1, np.int64), [0], iter([timeline.latest()])
+        else:
+            kept = _thinned(times, int(np.clip(_MAX_TABLE_CELLS // items, 2, _MAX_SNAPSHOTS)))
+            stands_in_until = [*times[np.searchsorted(times, kept[1:]) - 1], times[-1]]
+            snapshots = timeline.replay(kept)
+        values = torch.empty(len(kept), HEADS, items, dtype=torch.float16)
+        for values_then, snapshot, until in zip(values, snapshots, stands_in_until, strict=True):
             prior = item_prior(trend, snapshot)
-            # Near zero, half precision loses least.
-            prior[:, :RESPONSE] += np.log(items)
+            prior[:, :RESPONSE] += np.log(items)  # near zero, half precision loses least
             prior[torch.from_numpy(~snapshot.known), :RESPONSE] = ABSENT
+            # The snapshots that were left out knew more items, whose clicks must still be learned from.
+            arrived = timeline.impressions.between(snapshot.time, until).item
+            young = snapshot.known & (snapshot.first_seen >= 2 * snapshot.time - until)
+            as_young_items = prior[young].exp().mean(0).log()[:RESPONSE] if young.any() else 0.0
+            prior[torch.from_numpy(arrived[~snapshot.known[arrived]]).long(), :RESPONSE] = as_young_items
             values_then.copy_(prior.T)
-        return cls(times, values.permute(1, 2, 0).contiguous())
+        return cls(kept, values.permute(1, 2, 0).contiguous())
 
     def index(self, time: np.ndarray) -> np.ndarray:
         return np.maximum(np.searchsorted(self.times, time, side="right") - 1, 0)
 
 
-def fit_trend_prior(timeline: Timeline, times: np.ndarray, seed: int) -> TrendPrior | None:
+def fit_trend_prior(timeline: Timeline, times: np.ndarray, cadence: int, seed: int) -> TrendPrior | None:
     """Learn to forecast the events after each snapshot from the snapshot, or None if there are too few."""
-    periods = _forecasting_examples(timeline, times, np.random.default_rng(seed))
+    periods = _forecasting_examples(timeline, times, cadence, np.random.default_rng(seed))
     if len(periods) < MIN_SNAPSHOTS:
         return None
     features, impressions, clicks, weight = (
@@ -90,17 +95,17 @@ def fit_trend_prior(timeline: Timeline, times: np.ndarray, seed: int) -> TrendPr
 
 
 def _forecasting_examples(
-    timeline: Timeline, times: np.ndarray, rng: np.random.Generator
+    timeline: Timeline, times: np.ndarray, cadence: int, rng: np.random.Generator
 ) -> list[tuple[Tensor, ...]]:
     """For a sample of periods and items: features, then impressions and clicks, and a sampling weight."""
-    busy = np.flatnonzero(np.diff(np.searchsorted(timeline.impressions.time, times)))
-    chosen = _thinned(busy, _FIT_SNAPSHOTS)
-    spans = list(pairwise(times))
     examples = []
-    for period, snapshot in zip(chosen, timeline.replay(times[chosen]), strict=True):
-        impressions, clicks = (
-            np.bincount(events.between(*spans[period]).item, minlength=len(snapshot.items)) * snapshot.known
+    for snapshot in timeline.replay(_thinned(times, _FIT_SNAPSHOTS)):
+        following = (
+            events.between(snapshot.time, snapshot.time + cadence)
             for events in (timeline.impressions, timeline.clicks)
+        )
+        impressions, clicks = (
+            np.bincount(events.item, minlength=len(snapshot.items)) * snapshot.known for events in following
         )
         if not impressions.any():
             continue

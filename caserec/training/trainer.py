@@ -20,7 +20,7 @@ from caserec.training.negatives import ItemSampler
 from caserec.training.priors import PriorTable
 
 _STEPS_PER_EPOCH = 100  # small logs get batches small enough for this many
-_MIN_BATCH = 256
+_MIN_IMPRESSIONS, _MIN_CLICKS = 256, 32  # in a batch
 _WARM_UP_STEPS = 30
 _AVERAGE_EVERY = 4  # steps
 
@@ -31,6 +31,7 @@ class TrainingData:
     logged: Histories
     priors: PriorTable | None = None
     counterfactual: Sequence[Histories] = ()
+    min_batches: int = 0  # in an epoch; a control repeats some to take as many steps as its rival
 
 
 class Trainer:
@@ -53,8 +54,9 @@ class Trainer:
         self.planning, self.rng = np.random.default_rng(seed), np.random.default_rng([seed, rank, 1])
         torch.manual_seed(int(self.rng.integers(2**31)))
         self.sources = [Examples(histories, settings) for histories in (data.logged, *data.counterfactual)]
-        logged = self.sources[0]
-        self.budget = int(np.clip(logged.size // _STEPS_PER_EPOCH, _MIN_BATCH, settings.batch_impressions))
+        logged, smallest = self.sources[0], _MIN_CLICKS if settings.clicks_only else _MIN_IMPRESSIONS
+        self.budget = int(np.clip(logged.size // _STEPS_PER_EPOCH, smallest, settings.batch_impressions))
+        self.batches = self.min_batches = data.min_batches
         self.live = copy.deepcopy(model.network).train()
         priors = data.priors if settings.reads_context else None
         objective = Objective(model, self.live, settings, data.items, logged, priors, self.rng)
@@ -81,7 +83,8 @@ class Trainer:
             (source, spans) for source in self.sources for spans in source.plan(self.budget, self.planning)
         ]
         order = self.planning.permutation(len(plan))
-        order = np.resize(order, -(-len(order) // self.ranks) * self.ranks)[self.rank :: self.ranks]
+        self.batches = max(len(plan), self.min_batches)
+        order = np.resize(order, -(-self.batches // self.ranks) * self.ranks)[self.rank :: self.ranks]
         sampler = ItemSampler(self.negative_weights, self.settings.negatives - 1, self.rng)  # and the target
         device, dtype = self.model.device, compute_dtype(self.model.device)
         total = torch.zeros((), device=device)

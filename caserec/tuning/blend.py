@@ -29,7 +29,9 @@ def fit_blend(model: NeuralModel, recommender: Recommender, cases: Cases) -> Non
         listed = np.flatnonzero(found.any(1))
         for batch in batches(requests.select(listed), len(snapshot.items)):
             chosen = listed[batch]
-            terms.append(_terms(model, visible(requests.select(chosen)), lists.items[chosen], snapshot))
+            terms.append(
+                _terms(model, visible(requests.select(chosen), snapshot.items), lists.items[chosen], snapshot)
+            )
             answers.append(torch.from_numpy(np.where(lists.items[chosen] < 0, -1, found[chosen])))
     if not terms:
         return

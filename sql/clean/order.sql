@@ -12,7 +12,9 @@ placed AS (
             WHEN earlier IS NOT NULL THEN getvariable('first_time') - 30 * 86400000000 - earlier
             ELSE coalesce(start, moment)
         END AS slate_moment,
-        clicked, feedback, random, click_time, user_part, origin
+        -- A slate's rows all take its first time, but a click must not show before its own row did.
+        CASE WHEN moment > start THEN greatest(shown.click_time, moment) ELSE shown.click_time END AS click_time,
+        clicked, feedback, random, user_part, origin
     FROM shown JOIN users USING (user_id) JOIN items USING (item_id) LEFT JOIN starts USING (user_id, moment)
 ),
 sorted AS (

@@ -13,7 +13,7 @@ from caserec.histories import Requests, Vocabulary
 from caserec.models.baselines.counting import Popularity, Trending
 from caserec.pipeline.experiment import Experiment
 from caserec.serving.recommender import Recommender, visible
-from caserec.trends import HALF_LIFE_HOURS, HOUR, Snapshot, Timeline
+from caserec.trends import DAY, HALF_LIFE_HOURS, HOUR, Snapshot, Timeline
 from caserec.tuning.seen_filter import choose_seen_filter
 from tests import synthetic
 
@@ -43,7 +43,10 @@ def test_counts_halve_with_each_half_life_however_many_steps_lead_there():
 
 def test_a_late_click_is_visible_only_from_its_own_time():
     histories = synthetic.histories_of([[(0, 1)]], time=[10], feedback_time=[50])
-    assert [visible(Requests(histories, np.array([now]))).histories.feedback[0] for now in (50, 51)] == [0, 1]
+    assert [
+        visible(Requests(histories, np.array([now])), Vocabulary(["a"])).histories.feedback[0]
+        for now in (50, 51)
+    ] == [0, 1]
     timeline = Timeline(histories, np.ones(1, bool), Snapshot.empty(Vocabulary(["a"])))
     assert [snapshot.clicks[-1, 0] for snapshot in timeline.replay([50, 51])] == [0, 1]
 
@@ -100,3 +103,44 @@ def test_no_user_has_more_than_a_fixed_number_of_cases():
 )
 def test_the_seen_filter_hides_only_what_is_rarely_clicked(rows, expected):
     assert choose_seen_filter(synthetic.histories_of([[row] for row in rows])) == expected
+
+
+def test_the_order_within_slates_does_not_change_the_cases():
+    dataset = synthetic.evens()
+    in_slates = replace(dataset.histories, opens_slate=np.arange(len(dataset.split)) % 6 == 0)
+    backwards = np.arange(len(dataset.split)).reshape(-1, 6)[:, ::-1].ravel()
+    reordered = replace(in_slates, item=in_slates.item[backwards], clicked=in_slates.clicked[backwards])
+    runs = [
+        Experiment(replace(dataset, histories=histories), Settings()) for histories in (in_slates, reordered)
+    ]
+    assert runs[0].test.sample(100).digest() == runs[1].test.sample(100).digest()
+
+
+def test_a_slates_order_does_not_depend_on_what_other_items_exist():
+    ids = [f"item {number}" for number in range(20)]
+    orders = []
+    for items in (Vocabulary(ids), Vocabulary(["!new", *ids])):
+        slate = synthetic.histories_of([[(code, 0) for code in items.encode(ids)]])
+        orders.append(items.decode(visible(Requests(slate), items).histories.item).tolist())
+    assert orders[0] == orders[1] != ids
+
+
+def test_a_short_log_split_by_user_still_has_snapshots():
+    dataset, time = synthetic.noise(timed=False), synthetic.noise().histories.time // 100
+    run = Experiment(replace(dataset, histories=replace(dataset.histories, time=time)), Settings())
+    assert Scorecard(run.test).description()["share_unknowable"] < 0.15
+
+
+def test_a_click_that_happens_after_training_ends_is_not_trained_on():
+    dataset = synthetic.noise()
+    histories = dataset.histories
+    late = replace(histories, feedback_time=histories.time + 5 * HOUR * histories.clicked)
+    training = replace(dataset, histories=late).training
+    pending = (dataset.split == TRAIN) & (late.feedback_time >= dataset.profile["split"]["validation_from"])
+    assert pending.any()
+    assert not (training.target | training.clicked)[pending].any()
+
+
+def test_a_log_of_dates_ends_with_its_last_day():
+    histories = synthetic.histories_of([[(0, 1)], [(0, 1)]], time=[100 * DAY, 101 * DAY])
+    assert Timeline(histories, np.ones(2, bool), Snapshot.empty(Vocabulary(["a"]))).latest().time == 102 * DAY

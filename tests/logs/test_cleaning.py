@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from caserec.logs import database
+from caserec.config.logs import LogSettings
+from caserec.dataset import Dataset
+from caserec.logs import database, ingest
 from tests.logs.samples import (
     HEADER,
     ROWS,
@@ -202,3 +204,13 @@ def test_settings_survive_json():
     settings = log_settings(values)
     assert log_settings(json.loads(json.dumps(asdict(settings)))) == settings
     assert list(settings.rewards.items()) == [("skip", 0), ("click", 1), ("like", 2)]
+
+
+def test_a_click_late_in_a_slate_is_not_visible_from_the_slates_start(tmp_path):
+    rows = ["u,a,0,1700000000,s", "u,b,1,1700003000,s", "u,c,1,1700000600,t"]
+    (tmp_path / "log.csv").write_text("\n".join(["user_id,item_id,clicked,timestamp,slate_id", *rows]))
+    ingest([str(tmp_path / "log.csv")], tmp_path, LogSettings(), for_training=False)
+    histories = Dataset.load(tmp_path).histories
+    order = histories.item.argsort()
+    assert (histories.time[order] // 10**6 - 1700000000).tolist() == [0, 0, 600]
+    assert (histories.feedback_time[order] // 10**6 - 1700000000).tolist() == [0, 3000, 600]

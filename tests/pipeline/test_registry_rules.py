@@ -66,10 +66,11 @@ def test_a_first_run_records_every_model_and_leaves_a_champion(first_day, logs):
     assert "It is now the champion." in " ".join(summarise(results).split())
 
 
-def test_on_the_champions_own_data_a_run_is_compared_with_its_recorded_results(logs):
-    result = outcome(logs, {"augmentation": {"strategy": "random"}})
-    assert (result["version"], result["promoted"]) == ("2", True)
-    assert "holds up" in result["reason"]
+def test_on_the_champions_own_data_a_run_is_compared_with_its_recorded_results(first_day, logs):
+    result = outcome(logs, {"seed": 1})
+    results = first_day[1]
+    champion = results["models"]["caserec"]["test"]["ndcg_at_10"]["value"]
+    assert f"against {champion:.4f} on {results['cases']['test']['cases']} cases" in result["reason"]
 
 
 def test_a_retrain_is_judged_on_later_rows_and_can_recommend_their_items(first_day, logs):
@@ -102,6 +103,12 @@ def test_with_too_few_new_cases_the_champion_stays(logs):
     result = outcome(write_small_logs(logs, 0.702))
     assert (result["version"], result["champion"]) == ("2", "1")
     assert "wait for the next run" in result["reason"]
+
+
+def test_a_challenger_that_trained_on_the_cases_future_is_not_compared(logs):
+    result = outcome(write_small_logs(logs), {"logs": {"split": "user"}})
+    assert result["champion"] == "1"
+    assert "cannot be compared" in result["reason"]
 
 
 def spoil(fitted):

@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from caserec.histories import Vocabulary
+from caserec.models.prior import CLICK, TrendPrior
+from caserec.training import priors
 from caserec.training.negatives import ItemSampler
 from caserec.training.softmax import CandidateSoftmax
+from caserec.trends import HOUR, Snapshot, Timeline
+from tests.synthetic import histories_of
 
 
 def test_the_fused_softmax_has_the_loss_and_gradients_of_cross_entropy(monkeypatch):
@@ -46,3 +51,17 @@ def test_a_small_catalogue_is_sampled_whole():
     items, log_chance = ItemSampler(np.array([3.0, 0, 1, 90]), 10, np.random.default_rng(0)).sample()
     assert sorted(items) == [0, 2, 3]
     assert log_chance == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("kept", [3, 1024])
+def test_a_thinned_prior_table_knows_the_items_that_every_snapshot_would(kept, monkeypatch):
+    monkeypatch.setattr(priors, "_MAX_SNAPSHOTS", kept)
+    time = np.arange(40) * HOUR // 2
+    item = np.arange(40) // 4  # a new one every two hours
+    histories = histories_of([[(code, 1)] for code in item], time=time)
+    timeline = Timeline(histories, np.ones(40, bool), Snapshot.empty(Vocabulary(list("abcdefghij"))))
+    table = priors.PriorTable.replay(TrendPrior(), timeline, priors.snapshot_times(time, HOUR))
+    present = (table.values[CLICK][item, table.index(time)] > priors.ABSENT).numpy()
+    knowable = np.arange(40) % 4 >= 2
+    assert present[knowable].all()
+    assert kept == 3 or not present[~knowable].any()
