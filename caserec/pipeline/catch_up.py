@@ -40,8 +40,11 @@ def warm_start(experiment: Experiment, champion: StoredModel) -> Fitted:
     )
     fitted.network.place(best_device())
     rows = (dataset.split == TRAIN) & (dataset.histories.time > champion.card["trained_until"])
-    train_further(experiment, fitted.network, settings, rows, experiment.replay.training_timeline)
-    fitted.network.count_neighbours(dataset.training, dataset.items)
+    # A day's rows usually all go to validation and test. The champion must then meet itself unchanged,
+    # or noise would decide the gate.
+    if rows.any():
+        train_further(experiment, fitted.network, settings, rows, experiment.replay.training_timeline)
+        fitted.network.count_neighbours(dataset.training, dataset.items)
     return fitted
 
 
