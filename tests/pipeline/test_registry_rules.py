@@ -11,8 +11,12 @@ import pytest
 
 from caserec.errors import CaserecError
 from caserec.pipeline import job
+from caserec.pipeline.catch_up import warm_start
+from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.in_process import run_in_process
+from caserec.pipeline.intake import build_dataset
 from caserec.pipeline.summary import summarise
+from caserec.serving.stored import StoredModel
 from caserec.tracking.registry import Registry
 from caserec.tracking.store import connect
 from tests.support import small_world, tiny_settings, write_small_logs
@@ -27,7 +31,7 @@ def first_day(empty_store, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder / 'mlflow.db'}")
-        return folder, run_in_process(tiny_settings(write_small_logs(folder / "logs.parquet", 0.7)))
+        return folder, run_in_process(tiny_settings(write_small_logs(folder / "logs.parquet", 0.8)))
 
 
 @pytest.fixture
@@ -77,7 +81,7 @@ def test_a_retrain_is_judged_on_later_rows_and_can_recommend_their_items(first_d
     results = run_in_process(tiny_settings(write_small_logs(logs), FAST), scheduled=True)
     assert results["profile"]["split"]["validation_from"] > first_day[1]["profile"]["last_time"]
     assert "sasrec" not in results["models"]  # it started warm
-    assert results["registration"]["promoted"]
+    assert results["registration"]["promoted"]  # with no new training rows, it ties with the champion
     nobody = pd.DataFrame({"user_id": ["new"], "item_id": [None], "clicked": [0]})
     old, new = (
         set(mlflow.pyfunc.load_model(f"models:/caserec{which}").predict(nobody, params={"k": 999})["item_id"])
@@ -85,6 +89,20 @@ def test_a_retrain_is_judged_on_later_rows_and_can_recommend_their_items(first_d
     )
     assert old < new
     assert run_in_process(tiny_settings(logs, FAST), scheduled=True) is None
+
+
+def test_a_warm_start_trains_on_the_training_rows_that_are_new_to_the_champion(logs, workspace):
+    champion = StoredModel(registry().download("1", workspace))
+    settings = tiny_settings(write_small_logs(logs))
+    dataset = build_dataset(settings.inputs, settings, workspace / "dataset")
+    everything = replace(dataset, split=np.zeros_like(dataset.split))
+    old, new = (
+        champion.predictor().recommender.model,
+        warm_start(Experiment(everything, settings), champion).network,
+    )
+    assert new.items.ids[: len(old.items)] == old.items.ids
+    assert len(new.items) > len(old.items)
+    assert not new.network.items.table[:5].equal(old.network.items.table[:5])
 
 
 def test_a_scheduled_run_skips_only_unchanged_data_and_settings(logs):
@@ -100,7 +118,7 @@ def test_a_full_retrain_comes_when_it_is_due(logs):
 
 
 def test_with_too_few_new_cases_the_champion_stays(logs):
-    result = outcome(write_small_logs(logs, 0.702))
+    result = outcome(write_small_logs(logs, 0.802))
     assert (result["version"], result["champion"]) == ("2", "1")
     assert "wait for the next run" in result["reason"]
 
@@ -164,7 +182,7 @@ BROKEN_FEEDS = {
 @pytest.mark.parametrize("symptom", BROKEN_FEEDS)
 def test_a_broken_feed_stops_a_scheduled_run_with_the_reason(symptom, logs):
     rows = small_world().logs().to_pandas().astype({"clicked": bool})
-    pd.concat([rows[:8400], BROKEN_FEEDS[symptom](rows[8400:])]).to_parquet(logs)
+    pd.concat([rows[:9600], BROKEN_FEEDS[symptom](rows[9600:])]).to_parquet(logs)
     with pytest.raises(CaserecError, match=symptom):
         outcome(logs, scheduled=True)
     assert len(registry().versions()) == 1
