@@ -54,7 +54,7 @@ def summarise(results: dict[str, Any]) -> str:
     ]
     parts += [
         "\n".join(textwrap.fill(line, 110) for line in story),
-        "Next, for the runs and the report: mlflow ui",
+        "Next, for the runs and the report: mlflow ui (then choose Model training)",
     ]
     return "\n\n".join(parts)
 

@@ -32,7 +32,7 @@ class Run:
         client = connect(create=True)
         with store_lock():
             experiment = client.get_experiment_by_name(experiment_name)
-            # Without this tag, MLflow's UI opens the experiment in its view for generative AI.
+            # Or MLflow's UI would have to guess whether this is model training or generative AI.
             kind = {"mlflow.experimentKind": "custom_model_development"}
             if experiment is None:
                 experiment = client.get_experiment(client.create_experiment(experiment_name, tags=kind))
