@@ -33,14 +33,18 @@ from caserec.trends import DAY
 DAYS = 10
 
 
-def retrain(rows_file: Path, until: int, name: str, scheduled: bool) -> tuple[float, str]:
+def retrain(rows_file: Path, until: int, name: str, scheduled: bool) -> tuple[float, str, str]:
     rows = pq.read_table(rows_file)
     pq.write_table(rows.filter(pc.less(rows["timestamp"].cast("int64"), until)), "so_far.parquet")
     settings = resolve_settings({"inputs": {"logs": "so_far.parquet"}, "registry": {"model": name}})
     started = time.process_time()
     results = run_in_process(settings, scheduled)
     assert results is not None
-    return time.process_time() - started, f"models:/{name}/{results['registration']['champion']}"
+    kind = "from scratch" if "sasrec" in results["models"] else "warm"
+    outcome = f"{kind}, {results['challenger']['model']}" + ", not promoted" * (
+        not results["registration"]["promoted"]
+    )
+    return time.process_time() - started, f"models:/{name}/{results['registration']['champion']}", outcome
 
 
 def next_day_ndcg(whole: Experiment, uri: str, since: int) -> tuple[np.ndarray, np.ndarray]:
@@ -70,11 +74,11 @@ def main(logs: str, full_on: tuple[int, ...]) -> None:
         retrain(rows_file, first, "daily", scheduled=False)
         for day in range(1, DAYS + 1):
             until = first + day * DAY
-            cost, uri = retrain(rows_file, until, "daily", scheduled=True)
+            cost, uri, outcome = retrain(rows_file, until, "daily", scheduled=True)
             warm, users = next_day_ndcg(whole, uri, until)
-            table.append([day, f"{cost:.1f}", f"{warm.mean():.4f}"])
+            table.append([day, outcome, f"{cost:.1f}", f"{warm.mean():.4f}"])
             if day in full_on:
-                full_cost, uri = retrain(rows_file, until, f"full-{day}", scheduled=False)
+                full_cost, uri, _ = retrain(rows_file, until, f"full-{day}", scheduled=False)
                 full, _ = next_day_ndcg(whole, uri, until)
                 gap = Bootstrap(users).mean((warm - full) / full.mean())
                 table[-1] += [
@@ -82,7 +86,7 @@ def main(logs: str, full_on: tuple[int, ...]) -> None:
                     f"{full.mean():.4f}",
                     "{value:+.1%} [{low:+.1%}, {high:+.1%}]".format(**gap),
                 ]
-    headers = ["Day", "Warm CPU s", "Warm NDCG@10", "Cost ÷ full", "Full NDCG@10", "Warm against full"]
+    headers = ["Day", "Run", "CPU s", "NDCG@10", "Cost ÷ full", "Full NDCG@10", "Against full"]
     print(tabulate(table, headers, "github", disable_numparse=True))
 
 

@@ -13,7 +13,7 @@ from caserec.pipeline.progress import Progress
 from caserec.serving.stored import StoredModel
 from caserec.training.devices import best_device
 from caserec.training.loop import train
-from caserec.training.priors import PriorTable, snapshot_times
+from caserec.training.priors import PriorTable, fit_trend_prior, snapshot_times
 from caserec.training.trainer import TrainingData
 from caserec.trends import Timeline
 
@@ -26,9 +26,15 @@ def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
         return challenger
     fitted = challenger.copy(challenger.name)
     settings = experiment.settings.sasrec if fitted.name == "sasrec" else experiment.settings.recommender
-    rows = experiment.dataset.split != TRAIN
-    train_further(experiment, fitted.network, settings, rows, experiment.replay.timeline)
-    fitted.network.count_neighbours(experiment.dataset.histories, experiment.dataset.items)
+    rows, model, replay = experiment.dataset.split != TRAIN, fitted.network, experiment.replay
+    if model.trend is not None:
+        # Over a chain of warm starts, counts and ages would outgrow what the trend model has seen.
+        times = snapshot_times(replay.timeline.impressions.time, replay.cadence)
+        model.trend = (
+            fit_trend_prior(replay.timeline, times, replay.cadence, experiment.settings.seed) or model.trend
+        )
+    train_further(experiment, model, settings, rows, replay.timeline)
+    model.count_neighbours(experiment.dataset.histories, experiment.dataset.items)
     return fitted
 
 
