@@ -2,14 +2,12 @@
 
 import shutil
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from caserec.logs import formats
 from tests.logs.samples import T, as_csv, table_as_parquet
-
-KUAIRAND = Path(__file__).parents[3] / "shared/data/kuairand"
+from tests.support import KUAIRAND
 
 
 def test_kuairand(write, read):

@@ -1,5 +1,4 @@
 import math
-from pathlib import Path
 
 import pytest
 
@@ -7,8 +6,9 @@ from caserec.config.logs import LogSettings
 from caserec.errors import CaserecError
 from caserec.logs import read_items
 from tests.logs.samples import as_csv, as_jsonl, as_parquet
+from tests.support import KUAIRAND
 
-KUAIRAND = Path(__file__).parents[3] / "shared/data/kuairand/video_features_basic_pure.csv"
+FEATURES = KUAIRAND / "video_features_basic_pure.csv"
 HEADER = ("Product ID", "author_id", "tags", "price", "title", "embedding")
 ROWS = [("7", 12, ["a", "b c"], None, "Red, big", [0.5, 0.25]), ("007", 3, [], 9.5, None, [1.0, 0.0])]
 
@@ -55,9 +55,9 @@ def test_a_bad_item_file_gets_one_line(write, text, message):
         items(write(text))
 
 
-@pytest.mark.skipif(not KUAIRAND.exists(), reason="needs the KuaiRand sample")
+@pytest.mark.skipif(not FEATURES.exists(), reason="needs the KuaiRand sample")
 def test_kuairands_video_features():
-    table = items(KUAIRAND)
+    table = items(FEATURES)
     assert {"author_id=7349781", "video_type=NORMAL", "music_type=9", "tag=39"} <= set(table["tags"][0])
     assert table["numbers"][0] == [87433, 720, 1280]
     assert not any("," in tag for tags in table["tags"] for tag in tags)
