@@ -1,6 +1,7 @@
 """Models, snapshots and histories as safetensors bytes. Nothing is pickled, and loading runs no code."""
 
 import json
+import pkgutil
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -13,15 +14,19 @@ import torch
 from caserec.errors import CaserecError, require
 from caserec.histories import Histories, Vocabulary
 from caserec.models.base import Model, ModelState
-from caserec.models.baselines.counting import Popularity, Trending
-from caserec.models.neural import NeuralModel
 from caserec.models.prior import TrendPrior
 from caserec.serving.click_probability import Calibration
 from caserec.serving.recommender import Recommender
 from caserec.trends import Snapshot
 
 FORMAT_VERSION = 1
-_MODELS: dict[str, type[Model]] = {model.kind: model for model in (NeuralModel, Popularity, Trending)}
+_MODELS = {
+    "neural": "caserec.models.neural:NeuralModel",
+    "popularity": "caserec.models.baselines.counting:Popularity",
+    "trending": "caserec.models.baselines.counting:Trending",
+    "ease": "caserec.models.baselines.ease:Ease",
+    "policy": "caserec.models.policy:PolicyModel",
+}
 
 
 def pack(values: Mapping[str, Any], arrays: Mapping[str, np.ndarray], **tables: pa.Table) -> bytes:
@@ -82,7 +87,7 @@ def unpack_recommender(data: bytes) -> Recommender:
         {name: torch.from_numpy(array) for name, array in arrays.items()},
         {name: Vocabulary(table["id"]) for name, table in tables.items()},
     )
-    model = _MODELS[values["kind"]].restore(state)
+    model: Model = pkgutil.resolve_name(_MODELS[values["kind"]]).restore(state)
     return Recommender(model, values["hide_seen"], Calibration(tuple(values["calibration"])))
 
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from caserec.config.deployment import ComputeSettings, ScheduleSettings
+from caserec.config.imrl import ImrlSettings
 from caserec.config.inputs import Inputs
 from caserec.config.learning import AugmentationSettings, EvaluationSettings, ModelSettings
 from caserec.config.logs import LogSettings
 from caserec.config.operations import OperationsSettings
 from caserec.config.registry import RegistrySettings
 from caserec.config.retraining import RetrainingSettings
+from caserec.config.study import StudySettings
 from caserec.errors import require
 
 
@@ -46,6 +48,8 @@ class Settings:
     retraining: RetrainingSettings = field(default_factory=RetrainingSettings)
     schedule: ScheduleSettings = field(default_factory=ScheduleSettings)
     compute: ComputeSettings = field(default_factory=ComputeSettings)
+    study: StudySettings = field(default_factory=StudySettings)
+    imrl: ImrlSettings = field(default_factory=ImrlSettings)
 
     @property
     def is_demo(self) -> bool:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from caserec.config.imrl import QUICK_IMRL
+from caserec.config.study import QUICK_STUDY
+
 _QUICK = {"width": 32, "layers": 1, "steps": 32, "epochs": 3, "negatives": 256}
 
 # Section 4.1.4. The paper does not give its dropout, learning rate, batch size or δ.
@@ -27,6 +30,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "simulator": _QUICK,
         "sasrec": _QUICK,
         "augmentation": {"rounds": 1},
+        "study": QUICK_STUDY,
+        "imrl": QUICK_IMRL,
     },
     "paper": {
         "logs": {"split": "user"},
