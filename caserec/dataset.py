@@ -30,6 +30,7 @@ class Dataset:
     random: np.ndarray
     profile: dict[str, Any]
     features: pa.Table | None = None  # item_id, tags, numbers, vector
+    propensity: np.ndarray | None = None  # the chance that a row's slate would hold its item; NaN if unknown
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -42,6 +43,7 @@ class Dataset:
         for flag in ("clicked", "opens_slate", "random"):
             columns[flag] = columns[flag].view(bool)
         split, random = columns.pop("split"), columns.pop("random")
+        propensity = columns.pop("propensity", None)
         return cls(
             Histories.from_lengths(np.diff(users["end"].to_numpy(), prepend=0), **columns),
             Vocabulary(users["user_id"]),
@@ -50,6 +52,7 @@ class Dataset:
             random,
             json.loads(files["profile.json"].read_text("utf-8")),
             read_table(files[FEATURES_FILE]) if FEATURES_FILE in files else None,
+            propensity,
         )
 
     @property

@@ -24,6 +24,10 @@ CREATE MACRO as_flag(cell) AS CASE
     ELSE CASE TRY_CAST(replace(cell::VARCHAR, ',', '.') AS DOUBLE) WHEN 0 THEN false WHEN 1 THEN true END
 END;
 
+-- Nothing is shown with a chance of 0. Below 1, a comma can only be a decimal one.
+CREATE MACRO if_chance(number) AS CASE WHEN number > 0 AND number <= 1 THEN number END;
+CREATE MACRO as_chance(cell) AS if_chance(TRY_CAST(replace(cell::VARCHAR, ',', '.') AS FLOAT));
+
 -- Times are microseconds from here on. From 1990 to 2100, an epoch's size tells its unit.
 CREATE MACRO from_epoch(cell, number) AS CASE
     WHEN number BETWEEN 6.3e8 AND 4.1e9 THEN (number * 1e6)::BIGINT

@@ -12,6 +12,7 @@ from caserec.cli.operate import expire, refresh, rollback, status
 from caserec.cli.run import flow, resume, run
 from caserec.cli.schedule import schedule
 from caserec.cli.serve import recommend, serve
+from caserec.cli.study import study
 from caserec.errors import CaserecError
 
 
@@ -42,3 +43,4 @@ main.add_command(run)
 main.add_command(serve)
 main.add_command(status)
 main.add_command(schedule)
+main.add_command(study)

@@ -20,6 +20,7 @@ class Columns:
     slate: str | None = None
     event: str | None = None
     random: str | None = None
+    propensity: str | None = None  # the chance that the slate would hold the item
 
 
 @dataclass(frozen=True)

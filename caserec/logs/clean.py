@@ -19,6 +19,8 @@ _ADVICE = {
     "unreadable click flag": "A flag is 0 or 1, true or false, yes or no; logs.query can convert others.",
     "undecodable ID": "Set logs.encoding.",
     "nested ID": "Map a list to logs.columns.items, or pick the field out with logs.query.",
+    "unreadable propensity": "A propensity is above 0 and at most 1. If the column holds something else, "
+    'set logs.columns.propensity = "".',
     "unreadable feedback": "For a column of amounts, set at_least in logs.feedback.",
 }
 
@@ -27,6 +29,7 @@ _ADVICE = {
 class Cleaned:
     timed: bool
     has_feedback_time: bool
+    has_propensity: bool
     first_time: int | None
     last_time: int | None
     unmatched_click_share: float
@@ -61,7 +64,10 @@ def clean(
     database.run("clean/order", seed=seed)
     late_clicks = "SELECT count(*) FROM ordered WHERE feedback > 0 AND click_time > slate_moment"
     has_feedback_time = timed and (is_stream or facts["click_times"] > 0 or database.value(late_clicks) > 0)
-    return Cleaned(timed, has_feedback_time, facts["first_time"], facts["last_time"], unmatched)
+    has_propensity = facts["propensities"] > 0
+    return Cleaned(
+        timed, has_feedback_time, has_propensity, facts["first_time"], facts["last_time"], unmatched
+    )
 
 
 def _settle_times(database: Database, settings: LogSettings) -> bool:

@@ -38,6 +38,7 @@ _USUAL_NAMES = {
     "slate": ("slate_id", "request_id page_view_id recommendation_id", "impression_id"),
     "event": ("event event_type event_name", "action action_type interaction_type behavior_type type"),
     "random": ("is_random is_rand random randomized randomised random_exposure is_randomized",),
+    "propensity": ("propensity propensities", "propensity_score pscore action_prob action_probability"),
 }
 _LOOKS_LIKE_TIME = re.compile(r"\b(time|timestamp|datetime|date|ts|epoch|when|at$)\b")
 _LOOKS_LIKE_ANOTHER_TIME = re.compile(

@@ -24,6 +24,7 @@ _ROLES = (
     "slate",
     "event",
     "random",
+    "propensity",
     "earlier",
     "slate_problem",
 )

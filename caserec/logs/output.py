@@ -31,9 +31,9 @@ def write_arrow(database: Database, folder: Path, rows: int, cleaned: Cleaned) -
         digest.update(characters[: int(lengths[-1])])
 
     fields = [("item", pa.int32()), *((name, pa.uint8()) for name in _FLAGS)]
-    fields += [("time", pa.int64())] * cleaned.timed + [
-        ("feedback_time", pa.int64())
-    ] * cleaned.has_feedback_time
+    fields += [("time", pa.int64())] * cleaned.timed
+    fields += [("feedback_time", pa.int64())] * cleaned.has_feedback_time
+    fields += [("propensity", pa.float32())] * cleaned.has_propensity
     total = slates = 0
     with _blank_file(folder / "impressions.arrow", pa.schema(fields), rows) as (file, positions):
         for batch in database.query("output/impressions").to_arrow_reader(_BATCH_ROWS):
@@ -86,8 +86,11 @@ def _sum_of_row_hashes(columns: dict[str, np.ndarray]) -> int:
     outcome = columns["feedback"].astype(np.int64) << 2 | columns["clicked"] << 1 | columns["random"]
     if "feedback_time" in columns:
         outcome |= (columns["feedback_time"] - time) << 10
+    words = [columns["user"].astype(np.int64) << 32 | columns["item"], time, outcome]
+    if "propensity" in columns:
+        words.append(np.nan_to_num(columns["propensity"]).astype(np.float64))
     state = np.zeros(len(time), np.uint64)
-    for word in (columns["user"].astype(np.int64) << 32 | columns["item"], time, outcome):
+    for word in words:
         state += word.view(np.uint64)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
             state ^= state >> np.uint64(shift)

@@ -22,6 +22,10 @@ def explode_slates(database: Database, cells: dict[str, str]) -> dict[str, str]:
         per_item[role] = f"{name}[_position]" if parallel else f"list_contains({name}, _item)"
         if role == "clicked":
             fault = f"slate_fault(_items, {name}, {parallel})"
+    if "propensity" in cells:
+        chances = list_expression(database, "slate_rows", cells["propensity"], separator)
+        lists.append(f"{chances} AS _chances")
+        per_item["propensity"] = "for_item(_chances, _items, _position)"
     database.view(
         "slate_lists", f"SELECT *, {fault} AS _fault FROM (SELECT *, {', '.join(lists)} FROM slate_rows)"
     )

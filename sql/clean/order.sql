@@ -14,7 +14,7 @@ placed AS (
         END AS slate_moment,
         -- A slate's rows all take its first time, but a click must not show before its own row did.
         CASE WHEN moment > start THEN greatest(shown.click_time, moment) ELSE shown.click_time END AS click_time,
-        clicked, feedback, random, user_part, origin
+        clicked, feedback, random, propensity, user_part, origin
     FROM shown JOIN users USING (user_id) JOIN items USING (item_id) LEFT JOIN starts USING (user_id, moment)
 ),
 sorted AS (
@@ -40,11 +40,13 @@ SET
     clicked = ordered.clicked OR copies.clicked,
     feedback = greatest(ordered.feedback, copies.feedback),
     random = ordered.random OR copies.random,
+    propensity = greatest(ordered.propensity, copies.propensity),
     click_time = greatest(ordered.click_time, copies.click_time)
 FROM (
     SELECT
         "user", slate_moment, item,
-        bool_or(clicked) AS clicked, max(feedback) AS feedback, bool_or(random) AS random, max(click_time) AS click_time
+        bool_or(clicked) AS clicked, max(feedback) AS feedback, bool_or(random) AS random,
+        max(propensity) AS propensity, max(click_time) AS click_time
     FROM ordered
     WHERE duplicate
     GROUP BY ALL
@@ -53,14 +55,14 @@ WHERE NOT ordered.duplicate
     AND ordered."user" = copies."user" AND ordered.slate_moment = copies.slate_moment AND ordered.item = copies.item
     AND (
         copies.clicked > ordered.clicked OR copies.feedback > ordered.feedback OR copies.random > ordered.random
-        OR copies.click_time IS DISTINCT FROM ordered.click_time
+        OR copies.click_time IS DISTINCT FROM ordered.click_time OR copies.propensity IS DISTINCT FROM ordered.propensity
     );
 
 INSERT INTO dropped SELECT origin, 'duplicate', NULL FROM ordered WHERE duplicate;
 
 CREATE VIEW impressions AS
 SELECT
-    "user", item, clicked, feedback, opens_slate, random, user_part,
+    "user", item, clicked, feedback, opens_slate, random, propensity, user_part,
     CASE WHEN getvariable('timed') THEN slate_moment END AS time,
     CASE WHEN feedback > 0 AND time IS NOT NULL THEN greatest(time, click_time) ELSE time END AS feedback_time,
     coalesce(time < getvariable('first_time'), false) AS is_earlier

@@ -24,6 +24,7 @@ SELECT
     count(*) FILTER (NOT reaction) AS impressions,
     count(*) FILTER (reaction) AS reactions,
     count(click_time) AS click_times,
+    count(propensity) FILTER (NOT reaction) AS propensities,
     min(time) FILTER (NOT reaction) AS first_time,
     greatest(max(time), CASE WHEN getvariable('timed') THEN max(click_time) END) AS last_time
 FROM usable;

@@ -8,6 +8,7 @@ SELECT
     getvariable('feedback_names')[feedback + 1] AS feedback,
     make_timestamp(feedback_time) AS feedback_timestamp,
     random AS is_random,
+    propensity,
     ['train', 'validation', 'test'][split + 1] AS split
 FROM (
     SELECT *, row_number() OVER () AS position, (sum(opens_slate::INTEGER) OVER (ROWS UNBOUNDED PRECEDING))::BIGINT AS slate_id

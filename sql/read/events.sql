@@ -13,7 +13,8 @@ typed AS (
         CASE WHEN has_click_time THEN as_time(click_time, click_time_number) END AS clicked_at,
         CASE WHEN getvariable('has_event') THEN coalesce(event_code(event), nullif(kind, 0)) ELSE 0 END AS code,
         CASE WHEN getvariable('has_flag') THEN as_flag(clicked) ELSE has_click_time END AS flag,
-        as_flag(random) AS random_flag
+        as_flag(random) AS random_flag,
+        as_chance(propensity) AS chance
     FROM numbered
 ),
 judged AS (
@@ -32,6 +33,7 @@ judged AS (
             WHEN flag IS NULL AND code = 0 AND NOT (getvariable('has_event') AND as_text(clicked) IS NULL)
                 THEN 'unreadable click flag'
             WHEN random_flag IS NULL AND as_text(random) IS NOT NULL THEN 'unreadable random flag'
+            WHEN chance IS NULL AND code = 0 AND as_text(propensity) IS NOT NULL THEN 'unreadable propensity'
             WHEN unreadable_kind IS NOT NULL THEN 'unreadable feedback'
             WHEN has_click_time AND clicked_at IS NULL THEN 'unreadable click time'
             -- Last, because a later step may yet read it.
@@ -48,6 +50,7 @@ SELECT
     code = 1 OR coalesce(flag AND code = 0, false) AS is_click,
     greatest(code, kind, is_click::INTEGER),
     getvariable('all_random') OR coalesce(random_flag, false),
+    chance,
     code > 0,
     clicked_at,
     earlier,
@@ -56,6 +59,7 @@ SELECT
         WHEN 'other event' THEN event::VARCHAR
         WHEN 'unreadable click flag' THEN coalesce(clicked::VARCHAR, '')
         WHEN 'unreadable random flag' THEN random::VARCHAR
+        WHEN 'unreadable propensity' THEN propensity::VARCHAR
         WHEN 'unreadable feedback' THEN unreadable_kind
         WHEN 'unreadable click time' THEN click_time::VARCHAR
         WHEN 'unreadable time' THEN trim(time::VARCHAR)

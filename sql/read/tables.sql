@@ -8,6 +8,7 @@ CREATE TABLE events (
     clicked BOOLEAN,
     feedback UTINYINT,
     random BOOLEAN,
+    propensity FLOAT,
     reaction BOOLEAN,   -- a click or other feedback that has yet to find its impression
     click_time BIGINT,
     earlier INTEGER,    -- for a click from before the log began: 1 is the latest
@@ -44,6 +45,11 @@ CREATE MACRO with_day(day, time) AS
 CREATE MACRO slate_fault(items, clicks, parallel) AS CASE
     WHEN parallel AND len(clicks) <> len(items) THEN 'lists of unequal length'
     WHEN NOT parallel AND NOT list_has_all(items, clicks) THEN 'clicked item is not in the slate'
+END;
+
+-- A slate has one value for all its items, or one for each. Any other list stays whole, and so unreadable.
+CREATE MACRO for_item(cells, items, position) AS CASE
+    WHEN len(cells) <= 1 THEN cells[1] WHEN len(cells) = len(items) THEN cells[position] ELSE cells::VARCHAR
 END;
 
 CREATE MACRO is_nested(cell, text) AS CASE
