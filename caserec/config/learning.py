@@ -5,6 +5,9 @@ from typing import Literal
 
 from caserec.errors import require
 
+TokeniserName = Literal["impression", "click", "decision", "state-action"]
+NetworkName = Literal["transformer", "gru4rec", "bert4rec", "core", "fearec", "sqn"]
+
 
 def require_positive(settings: object, *names: str) -> None:
     for name in names:
@@ -15,20 +18,23 @@ def require_positive(settings: object, *names: str) -> None:
 class Architecture:
     """What it takes to rebuild a network around its weights. Stored with every model."""
 
-    tokeniser: Literal["impression", "click", "decision", "state-action"] = "impression"
+    network: NetworkName = "transformer"
+    tokeniser: TokeniserName = "impression"
     steps: int = 100  # T: positions in a window; the first comes before any of its impressions
-    state_length: int = 10  # L: impressions that the GRU state encoder reads
+    state_length: int = 10  # L: impressions that the state encoder reads
+    state_encoder: Literal["gru", "mean"] = "gru"  # mean is the paper's No-Enc
     earlier_clicks: int = 50  # clicks from before the window, averaged into its first token
     width: int = 64  # d
     layers: int = 2
     heads: int = 2
     dropout: float = 0.2
+    reads_skips: bool = True  # or else histories hold only their clicks
     reads_context: bool = True  # item trends, item features and time gaps
     tied: bool = True  # score items with their input vectors
 
     @property
     def clicks_only(self) -> bool:
-        return self.tokeniser == "click"
+        return self.tokeniser == "click" or not self.reads_skips
 
     def __post_init__(self) -> None:
         require_positive(self, "state_length", "width", "layers", "heads")
@@ -63,12 +69,18 @@ class ModelSettings(Architecture):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._require_defaults("network")
         require_positive(self, "epochs", "patience", "learning_rate", "batch_impressions", "negatives")
         require(min(self.losses) >= 0 < max(self.losses), "no loss can be negative, and one must be above 0")
         for name in ("weight_decay", "rare_impressions"):
             require(getattr(self, name) >= 0, f"{name} cannot be negative")
         require(self.max_history is None or self.max_history > 1, "max_history must be at least 2")
         require(0 <= self.id_dropout < 1, "id_dropout must be at least 0 and under 1")
+
+    def _require_defaults(self, *names: str) -> None:
+        for name in names:
+            default = getattr(type(self), name)
+            require(getattr(self, name) == default, f"{name} is part of this model, and must stay {default}")
 
 
 @dataclass(frozen=True)

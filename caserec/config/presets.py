@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from caserec.config import NEURAL_BASELINES
 from caserec.config.imrl import QUICK_IMRL
 from caserec.config.study import QUICK_STUDY
 
@@ -28,7 +29,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "recommender": _QUICK,
         "simulator": _QUICK,
-        "sasrec": _QUICK,
+        **dict.fromkeys(NEURAL_BASELINES, _QUICK),
+        "bert4rec": _QUICK | {"epochs": 7},
+        "dt": _QUICK | {"steps": 12, "state_length": 5},
+        "ease": {"max_items": 2000},
         "augmentation": {"rounds": 1},
         "study": QUICK_STUDY,
         "imrl": QUICK_IMRL,

@@ -55,11 +55,13 @@ class Block(nn.Module):
         )
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        attended = _attend(
-            self.attention_in(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4), mask
-        )
-        x = x + self.dropout(self.attention_out(attended.transpose(1, 2).flatten(2)))
+        x = x + self.dropout(self.attention_out(self.mix(self.attention_in(x), mask)))
         return x + self.dropout(self.feed_forward(x))
+
+    def mix(self, query_key_value: Tensor, mask: Tensor) -> Tensor:
+        """[windows, tokens, width] from three times that width."""
+        by_head = query_key_value.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        return _attend(by_head, mask).transpose(1, 2).flatten(2)
 
 
 class Backbone(nn.Module):

@@ -34,6 +34,10 @@ class Moments:
     def select(self, which: Tensor) -> "Moments":
         return Moments(self.window[which], self.position[which], self.gap[which])
 
+    def read(self, outputs: Tensor) -> Tensor:
+        """[moments, width] from [windows, positions, width]."""
+        return lookup(outputs.flatten(0, 1), self.window * outputs.shape[1] + self.position)
+
 
 class ItemEncoder(nn.Module):
     """An item's vector is its ID's plus its features'. The last ID stands for any new item."""
@@ -68,7 +72,7 @@ class Network(nn.Module):
         self.architecture = architecture
         self.items = ItemEncoder(architecture, items, tags, dense)
         self.tokeniser = TOKENISERS[architecture.tokeniser](architecture, rewards)
-        self.backbone = Backbone(architecture)
+        self.backbone = self.build_backbone()
         self.waited = small_embedding(GAP_BUCKETS, width)
         heads = [nn.Linear(width, width) for _ in range(HEADS)]
         for head in heads:
@@ -77,11 +81,14 @@ class Network(nn.Module):
         self.keenness = nn.Linear(width, 1)
         self.feedback_kind = nn.Linear(2 * width + 1, len(rewards))
 
+    def build_backbone(self) -> nn.Module:
+        return Backbone(self.architecture)
+
     def states(self, windows: Windows, items: ItemTable, moments: Moments) -> Tensor:
         """[moments, width]: what the network makes of the history at each moment."""
         tokens = self.tokeniser(windows, items.inputs)
         outputs = self.backbone(tokens, self.tokeniser.mask(tokens))[:, self.tokeniser.states]
-        states = lookup(outputs.flatten(0, 1), moments.window * outputs.shape[1] + moments.position)
+        states = moments.read(outputs)
         if self.architecture.reads_context:
             return states * (1 + self.waited(moments.gap))
         return states

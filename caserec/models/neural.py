@@ -13,10 +13,11 @@ from torch.nn import functional
 from caserec.config.learning import Architecture
 from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary
 from caserec.models.base import Model, ModelState
+from caserec.models.baselines.networks import NETWORKS
 from caserec.models.blend import NEIGHBOUR_TERMS, REPEAT_TERMS, Blend, repeat_features
 from caserec.models.content import ContentEncoder
 from caserec.models.neighbours import Neighbours, PairFeatures
-from caserec.models.network import ItemTable, Moments, Network
+from caserec.models.network import ItemTable, Moments
 from caserec.models.prior import HEADS, RESPONSE, TrendPrior, count_prior, item_prior
 from caserec.models.windows import Windows, gap_buckets, latest_windows
 from caserec.trends import Snapshot
@@ -60,7 +61,7 @@ class NeuralModel(nn.Module, Model):
         self.rewards = list(rewards)
         self.items = items
         self.content = content
-        self.network = Network(
+        self.network = NETWORKS[architecture.network](
             architecture, rewards, len(items), len(content.tags), content.projection.shape[1]
         )
         self.blend = Blend()

@@ -88,13 +88,17 @@ class StateActionTokeniser(Tokeniser):
         self.gru_hidden = nn.Linear(architecture.width, 3 * architecture.width)
 
     def encode_states(self, windows: Windows, vectors: Tensor) -> Tensor:
-        """A GRU over the last L impressions before each position (eq. 4 to 7).
+        """A GRU over the last L impressions before each position (eq. 4 to 7), or their items' mean.
 
         Written out, since the L sequences that share an impression can share its input projection.
         """
         item = torch.cat([windows.earlier_item, windows.item], dim=1)
         feedback = torch.cat([windows.earlier_feedback, windows.feedback], dim=1)
         present = functional.pad(windows.earlier_mask, (0, windows.item.shape[1]), value=True)
+        if self.architecture.state_encoder == "mean":
+            length = self.architecture.state_length
+            total = (lookup(vectors, item) * present[..., None]).unfold(1, length, 1).sum(-1)
+            return total / present.unfold(1, length, 1).sum(-1, keepdim=True).clamp(min=1)
         inputs = self.gru_input((lookup(vectors, item) + self.feedback(feedback)) * present[..., None])
         positions = windows.item.shape[1] + 1
         state = inputs.new_zeros(len(item), positions, self.architecture.width)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from caserec.config import NEURAL_BASELINES
 from caserec.config.learning import ModelSettings
 from caserec.dataset import VALIDATION
 from caserec.evaluation import metrics
 from caserec.evaluation.ranking import click_chances
 from caserec.models.baselines.counting import Popularity, Trending
+from caserec.models.baselines.ease import Ease
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import TrendPrior
 from caserec.pipeline.experiment import STOPPING_CASES, STOPPING_PERIODS, Experiment
@@ -96,11 +98,15 @@ def blended(experiment: Experiment, fitted: Fitted) -> Fitted:
 
 
 def fit_baseline(experiment: Experiment, name: str) -> Fitted:
-    if name == "sasrec":
-        return blended(
-            experiment, fit_network(experiment, name, experiment.settings.sasrec, None, experiment.validate)
-        )
+    settings, dataset = experiment.settings, experiment.dataset
+    if name in NEURAL_BASELINES:
+        fitted = fit_network(experiment, name, settings.recipe(name), None, experiment.validate)
+        return blended(experiment, fitted)
+    if name == "ease":
+        ease = Ease.fit(dataset.training, dataset.items, settings.ease)
+        return Fitted(name, experiment.recommender(ease), params=asdict(settings.ease))
     if name == "popularity":
         return Fitted(name, experiment.recommender(Popularity.of(experiment.replay.end_of_training)))
+    assert name == "trending", name
     best = max(map(Trending, HALF_LIFE_HOURS), key=lambda model: experiment.validate(model)["score"])
     return Fitted(name, experiment.recommender(best), params=best.state().values)

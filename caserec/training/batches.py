@@ -12,7 +12,9 @@ from caserec.models.windows import Windows, cut_windows, gap_buckets, padded_pos
 @dataclass(frozen=True)
 class Batch:
     windows: Windows
+    first_row: np.ndarray  # of each window
     # A value for each target impression:
+    row: np.ndarray
     window: np.ndarray
     position: np.ndarray
     gap: np.ndarray
@@ -67,6 +69,7 @@ class Examples:
     """The training targets in one set of histories."""
 
     def __init__(self, histories: Histories, settings: ModelSettings) -> None:
+        self.impressions = histories
         if settings.clicks_only:
             histories = histories.packed(histories.clicked)
         if settings.max_history:
@@ -121,6 +124,8 @@ class Examples:
         context_end = np.maximum(self.context_end[rows], spans.first[window])
         time = None if histories.time is None else histories.time[rows]
         weight = (histories.clicked if histories.simulated_click is None else histories.simulated_click)[rows]
+        if self.settings.tokeniser == "decision" and not self.settings.relabel:
+            weight = np.ones(len(rows))  # the original objective: every action, whatever its reward
         click_moment = np.flatnonzero(weight)
         click_row, click_weight = rows[click_moment], weight[click_moment].astype(np.float32)
         if self.settings.relabel:
@@ -130,6 +135,8 @@ class Examples:
         final_feedback = histories.feedback[spans.end]
         return Batch(
             cut_windows(histories, start, spans.first, spans.end, final_feedback, self.settings),
+            first_row=spans.first,
+            row=rows,
             window=window,
             position=context_end - spans.first[window],
             gap=gap_buckets(histories, start[window], context_end, time).numpy(),

@@ -22,7 +22,7 @@ _UNTIMED_SHARE = 0.1  # windows that lose their times, since a request need not 
 
 
 @dataclass(frozen=True)
-class _Step:
+class Step:
     """One batch on the device, with its items renumbered into a table of just those."""
 
     table: ItemTable
@@ -50,6 +50,7 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self.settings, self.rng, self.device = network, settings, rng, model.device
         self.item_tags, self.item_dense = model.item_tags, model.item_dense
+        self.logged, self.rewards = logged, np.array(model.rewards, np.float32)
         self.has_kinds = len(model.rewards) > 2
         self.ids = np.append(model.items.encode(items.ids), UNKNOWN)
         self.priors = priors or PriorTable(np.zeros(1), torch.zeros(HEADS, len(items), 1))
@@ -68,29 +69,31 @@ class Objective(nn.Module):
         self._column = np.zeros(len(self.ids), np.int64)
 
     def forward(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
-        network, settings, step = self.network, self.settings, self._prepare(batch, negatives, log_chance)
+        network, settings, step = self.network, self.settings, self.prepare(batch, negatives, log_chance)
         if settings.tokeniser == "state-action":
-            shown = self._tensor(step.place[batch.shown])
+            shown = self.tensor(step.place[batch.shown])
             states = network.action_states(step.windows, step.table, step.moments, shown)
         else:
             states = network.states(step.windows, step.table, step.moments)
         loss = states.new_zeros((), dtype=torch.float32)
         if settings.click_loss:
-            weight = batch.click_weight * (settings.click_loss / self.click_rate)
-            loss += self._ranking(CLICK, step, states, batch.click_moment, batch.click_item, weight)
+            loss += settings.click_loss / self.click_rate * self.click_loss(step, states, batch)
         # What a simulator chose to show, and how it answered, says nothing of real exposure or response.
         if settings.exposure_loss and not batch.counterfactual:
             moment = np.arange(len(batch.shown))
             weight = np.full(len(moment), settings.exposure_loss, np.float32)
-            loss += self._ranking(EXPOSURE, step, states, moment, batch.shown, weight)
+            loss += self.ranking(EXPOSURE, step, states, moment, batch.shown, weight)
         if settings.response_loss and not batch.counterfactual:
             loss += settings.response_loss * self._response(step, states, batch)
         return loss
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
+    def click_loss(self, step: Step, states: Tensor, batch: Batch) -> Tensor:
+        return self.ranking(CLICK, step, states, batch.click_moment, batch.click_item, batch.click_weight)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)
 
-    def _prepare(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> _Step:
+    def prepare(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Step:
         windows = batch.windows
         item, earlier = windows.item.numpy(), windows.earlier_item.numpy()
         codes = np.unique(
@@ -99,8 +102,8 @@ class Objective(nn.Module):
         self._place[codes] = np.arange(len(codes))
         ids = self.ids[codes]
         visible_ids = np.where(self.rng.random(len(ids)) < self.hidden_chance[codes], UNKNOWN, ids)
-        rows = self._tensor(ids)
-        table = self.network.items(self._tensor(visible_ids), self.item_tags[rows], self.item_dense[rows])
+        rows = self.tensor(ids)
+        table = self.network.items(self.tensor(visible_ids), self.item_tags[rows], self.item_dense[rows])
         untimed = self.rng.random(len(item)) < _UNTIMED_SHARE
         windows = replace(
             windows,
@@ -109,56 +112,56 @@ class Objective(nn.Module):
             gap=windows.gap.masked_fill(torch.from_numpy(untimed)[:, None], NO_GAP),
         )
         gap = np.where(untimed[batch.window], NO_GAP, batch.gap)
-        moments = Moments(*(self._tensor(column) for column in (batch.window, batch.position, gap)))
+        moments = Moments(*(self.tensor(column) for column in (batch.window, batch.position, gap)))
         snapshot = self.priors.index(batch.time)
-        return _Step(table, self._place, windows.to(self.device), moments, snapshot, negatives, log_chance)
+        return Step(table, self._place, windows.to(self.device), moments, snapshot, negatives, log_chance)
 
-    def _ranking(
+    def ranking(
         self,
         head: int,
-        step: _Step,
+        step: Step,
         states: Tensor,
         moment: np.ndarray,
         item: np.ndarray,
         weight: np.ndarray,
     ) -> Tensor:
-        moment, item, weight = _padded(moment, item, weight)
+        moment, item, weight = padded(moment, item, weight)
         candidates = np.append(step.negatives[0], step.negatives)
         self._column[step.negatives] = np.arange(1, len(candidates))
         twin = self._column[item]
         self._column[step.negatives] = 0
-        snapshot = self._tensor(step.snapshot[moment])
+        snapshot = self.tensor(step.snapshot[moment])
         prior = self.prior_values[head]
-        target_prior = prior[self._tensor(item), snapshot].float()
-        query = self.network.heads[head](lookup(states, self._tensor(moment)))
-        target, candidate = self._tensor(step.place[item]), self._tensor(step.place[candidates])
+        target_prior = prior[self.tensor(item), snapshot].float()
+        query = self.network.heads[head](lookup(states, self.tensor(moment)))
+        target, candidate = self.tensor(step.place[item]), self.tensor(step.place[candidates])
         outputs, bias = step.table.outputs, step.table.bias[:, head]
         with torch.autocast(query.device.type, enabled=False):
             return CandidateSoftmax.apply(
                 query,
                 lookup(outputs, candidate),
-                lookup(bias, candidate) - self._tensor(np.append(np.float32(0), step.log_chance)),
+                lookup(bias, candidate) - self.tensor(np.append(np.float32(0), step.log_chance)),
                 (query * lookup(outputs, target)).sum(1) + lookup(bias, target) + target_prior,
-                prior[self._tensor(candidates)].T.contiguous(),
+                prior[self.tensor(candidates)].T.contiguous(),
                 snapshot,
-                self._tensor(twin),
-                self._tensor(weight) * (target_prior > ABSENT),  # no model could have recommended the rest
+                self.tensor(twin),
+                self.tensor(weight) * (target_prior > ABSENT),  # no model could have recommended the rest
             )
 
-    def _response(self, step: _Step, states: Tensor, batch: Batch) -> Tensor:
-        moment, weight = _padded(np.arange(len(batch.shown)), np.ones(len(batch.shown), np.float32))
-        states, item = lookup(states, self._tensor(moment)), batch.shown[moment]
-        shown, clicked = self._tensor(step.place[item]), self._tensor(batch.clicked[moment]).float()
-        prior = self.prior_values[RESPONSE][self._tensor(item), self._tensor(step.snapshot[moment])]
+    def _response(self, step: Step, states: Tensor, batch: Batch) -> Tensor:
+        moment, weight = padded(np.arange(len(batch.shown)), np.ones(len(batch.shown), np.float32))
+        states, item = lookup(states, self.tensor(moment)), batch.shown[moment]
+        shown, clicked = self.tensor(step.place[item]), self.tensor(batch.clicked[moment]).float()
+        prior = self.prior_values[RESPONSE][self.tensor(item), self.tensor(step.snapshot[moment])]
         logits = self.network.click_logits(states, step.table, shown) + prior
         losses = functional.binary_cross_entropy_with_logits(logits.float(), clicked, reduction="none")
         if self.has_kinds:
             kinds = self.network.feedback_logits(states, step.table, shown, clicked).float()
-            feedback = self._tensor(batch.feedback[moment]).long()
+            feedback = self.tensor(batch.feedback[moment]).long()
             losses = losses + functional.cross_entropy(kinds, feedback, reduction="none")
-        return (losses * self._tensor(weight)).sum()
+        return (losses * self.tensor(weight)).sum()
 
 
-def _padded(*columns: np.ndarray) -> list[np.ndarray]:
+def padded(*columns: np.ndarray) -> list[np.ndarray]:
     """Zeros up to one of a few lengths: matrix libraries compile, and keep, a kernel for each shape."""
     return [np.append(column, np.zeros(-len(column) % 256, column.dtype)) for column in columns]

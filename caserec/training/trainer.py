@@ -13,9 +13,9 @@ from caserec.config.learning import ModelSettings
 from caserec.errors import require
 from caserec.histories import Histories, Vocabulary
 from caserec.models.neural import NeuralModel
+from caserec.training.baselines.objectives import objective_for
 from caserec.training.batches import Examples
 from caserec.training.devices import compute_dtype
-from caserec.training.losses import Objective
 from caserec.training.negatives import ItemSampler
 from caserec.training.priors import PriorTable
 
@@ -59,7 +59,7 @@ class Trainer:
         self.batches = self.min_batches = data.min_batches
         self.live = copy.deepcopy(model.network).train()
         priors = data.priors if settings.reads_context else None
-        objective = Objective(model, self.live, settings, data.items, logged, priors, self.rng)
+        objective = objective_for(settings)(model, self.live, settings, data.items, logged, priors, self.rng)
         self.negative_weights = objective.negative_weights
         self.objective: nn.Module = objective
         if ranks > 1:

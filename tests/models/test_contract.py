@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from caserec.config import BASELINES, NEURAL_BASELINES
 from caserec.config.load import resolve_settings
 from caserec.dataset import TEST
 from caserec.evaluation import metrics
@@ -34,14 +35,14 @@ NETWORK = {
     "epochs": 3,
     "learning_rate": 0.01,
 }
-LEARNED = ["caserec", "augmented", "paper", "sasrec"]
-MODELS = [*LEARNED, "popularity", "trending"]
+LEARNED = ["caserec", "augmented", "paper", *NEURAL_BASELINES]
+MODELS = ["caserec", "augmented", "paper", *BASELINES]
 SIMULATORS = ["simulator", "paper-simulator"]
 
 
 @cache
 def experiment(log, preset="default"):
-    settings = dict.fromkeys(("recommender", "simulator", "sasrec"), NETWORK) | {
+    settings = dict.fromkeys(("recommender", "simulator", *NEURAL_BASELINES), NETWORK) | {
         "preset": preset,
         "evaluation": {"hide_seen": "nothing"},
         "augmentation": {"rounds": 1, "length": 3},
@@ -110,7 +111,7 @@ def test_scores_ignore_the_answer_its_slate_and_everything_later(name):
         np.testing.assert_equal(after, before)
 
 
-@pytest.mark.parametrize("name", [*LEARNED, "trending"])
+@pytest.mark.parametrize("name", [*LEARNED, "trending", "ease"])
 def test_scores_do_depend_on_what_came_before(name):
     run, recommender = experiment("noise"), fitted(name, "noise").recommender
     time, rows = run.dataset.histories.time, run.test.rows[-1:]
