@@ -1,11 +1,11 @@
 """Answers the queries that are waiting in one pass through the model, which costs little more than one."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from caserec.server.messages import Query
 from caserec.serving.tables import Predictor
@@ -16,11 +16,17 @@ _MAX_BATCH = 64
 
 
 def answer_all(predictor: Predictor, queries: Sequence[Query]) -> list[Items]:
-    rows = pa.concat_tables(query.rows(str(number)) for number, query in enumerate(queries))
+    columns: dict[str, list[Any]] = defaultdict(list)
+    for number, query in enumerate(queries):
+        rows = query.rows()
+        for name, values in (rows | {"user_id": [number] * len(rows["item_id"])}).items():
+            columns[name] += values
     now = np.array([instant(query.now) if query.now else predictor.snapshot.time for query in queries])
+    lists = predictor.predict(columns, max(query.k for query in queries), now)
     answers: list[Items] = [[] for _ in queries]
-    for item in predictor.predict(rows, max(query.k for query in queries), now).to_pylist():
-        answers[int(item.pop("user_id"))].append(item)
+    for values in zip(*(column.tolist() for column in lists.values()), strict=True):
+        item = dict(zip(lists, values, strict=True))
+        answers[item.pop("user_id")].append(item)
     return [
         [] if query.candidates == [] else items[: query.k]
         for query, items in zip(queries, answers, strict=True)

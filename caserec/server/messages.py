@@ -1,12 +1,13 @@
 """What the server takes and gives, and its limits."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, NotRequired
 
-import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, with_config
+from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
 from caserec.serving.recommender import MAX_HISTORY
+from caserec.serving.rows import NO_TIME
 from caserec.serving.tables import DEFAULT_K
 from caserec.serving.times import instant
 
@@ -18,14 +19,14 @@ ItemId = Annotated[str, Field(min_length=1)]
 Text = Annotated[str, Field(min_length=0)]  # a constraint has pydantic refuse text that is not Unicode
 
 
-class Impression(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+# A request holds up to thousands, and a dict is made several times faster than a model.
+@with_config(ConfigDict(extra="forbid"))
+class Impression(TypedDict):
     item_id: ItemId
-    clicked: bool = Field(description="true, false, 1 or 0.")
-    timestamp: datetime | None = Field(None, description="UTC unless it has an offset.")
-    slate_id: Text | None = None
-    feedback: Text | None = Field(None, description="One of the model's kinds of feedback.")
+    clicked: Annotated[bool, Field(description="true, false, 1 or 0.")]
+    timestamp: NotRequired[Annotated[datetime | None, Field(description="UTC unless it has an offset.")]]
+    slate_id: NotRequired[Text | None]
+    feedback: NotRequired[Annotated[Text | None, Field(description="One of the model's kinds of feedback.")]]
 
 
 class Query(BaseModel):
@@ -41,24 +42,20 @@ class Query(BaseModel):
     k: int = Field(DEFAULT_K, ge=1, le=MAX_K, strict=True)
     now: datetime | None = Field(None, description="Default: the time of the latest snapshot.")
 
-    def rows(self, user: str) -> pa.Table:
-        """As the pyfunc takes them, so that both give the same lists. The last row has no item."""
+    def rows(self) -> dict[str, list[Any]]:
+        """The pyfunc's columns but `user_id`, so that both give the same lists. The last row has no item."""
         history, candidates = self.history, self.candidates or []
-        items = [*(shown.item_id for shown in history), *candidates, *self.exclude, None]
+        others = [*candidates, *self.exclude, None]
         roles = ["history"] * len(history) + ["candidate"] * len(candidates) + ["exclude"] * len(self.exclude)
-        blank = [None] * (len(items) - len(history))
-        times = [shown.timestamp and instant(shown.timestamp) for shown in history]
-        return pa.table(
-            {
-                "user_id": pa.array([user] * len(items), pa.string()),
-                "item_id": pa.array(items, pa.string()),
-                "role": pa.array([*roles, None], pa.string()),
-                "clicked": pa.array([shown.clicked for shown in history] + blank, pa.bool_()),
-                "timestamp": pa.array(times + blank, pa.timestamp("us")),
-                "slate_id": pa.array([shown.slate_id for shown in history] + blank, pa.string()),
-                "feedback": pa.array([shown.feedback for shown in history] + blank, pa.string()),
-            }
-        )
+        times = (shown.get("timestamp") for shown in history)
+        return {
+            "item_id": [shown["item_id"] for shown in history] + others,
+            "role": [*roles, None],
+            "clicked": [shown["clicked"] for shown in history] + [False] * len(others),
+            "timestamp": [instant(time) if time else NO_TIME for time in times] + [NO_TIME] * len(others),
+            "slate_id": [shown.get("slate_id") for shown in history] + [None] * len(others),
+            "feedback": [shown.get("feedback") for shown in history] + [None] * len(others),
+        }
 
 
 class Recommendation(BaseModel):

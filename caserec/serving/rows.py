@@ -1,47 +1,47 @@
 """A request's rows, checked and turned into histories, candidates and exclusions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from caserec.errors import CaserecError, require
-from caserec.histories import UNKNOWN, Histories, Vocabulary, text_array
+from caserec.histories import UNKNOWN, Histories, Vocabulary
+
+# Lists and NumPy arrays of one length. For a short request, Arrow's calls would cost more than their work.
+# Text is a list with None for a blank, `clicked` is integers, and `timestamp` is instants or `NO_TIME`.
+Columns = Mapping[str, Any]
 
 ROLES = ("history", "candidate", "exclude")
 HISTORY, CANDIDATE, EXCLUDE = range(3)
+NO_TIME = np.iinfo(np.int64).min  # NumPy's NaT
 _NO_ITEM = len(ROLES)
-_NO_TIME = np.iinfo(np.int64).min
 
 
 class RequestRows:
     """Users are numbered in the order in which they first appear."""
 
-    def __init__(self, table: pa.Table, items: Vocabulary, feedback_names: Sequence[str]) -> None:
-        require(table["user_id"].null_count == 0, "user_id: every row needs one")
-        self.user_ids, self.user = _numbered(table, "user_id")
-        self.item_ids, self.named_item = _numbered(table, "item_id")
-        self.item = np.append(items.encode(self.item_ids), np.int32(UNKNOWN))[self.named_item]
-        self.slate = _numbered(table, "slate_id")[1]
-        self.role = np.where(
-            self.named_item == UNKNOWN, _NO_ITEM, _choice(table, "role", ROLES).clip(HISTORY)
-        )
-        clicked = table["clicked"].cast(pa.int64()).fill_null(-1).to_numpy()
-        is_flag = (clicked == 0) | (clicked == 1)
-        require(is_flag[self.role == HISTORY].all(), "clicked: every row of a history needs 0 or 1")
+    def __init__(self, columns: Columns, items: Vocabulary, feedback_names: Sequence[str]) -> None:
+        self.user_ids, self.user = _numbered(columns, "user_id", blanks=(None,))
+        require(UNKNOWN not in self.user, "user_id: every row needs one")
+        self.item_ids, self.named_item = _numbered(columns, "item_id")
+        self.item = items.encode([*self.item_ids, None])[self.named_item]
+        self.slate = _numbered(columns, "slate_id")[1]
+        self.role = np.maximum(_choice(columns, "role", ROLES), HISTORY)
+        self.role[self.named_item == UNKNOWN] = _NO_ITEM
+        clicked = np.asarray(columns["clicked"], np.int64)
         self.clicked = clicked == 1
-        feedback = _choice(table, "feedback", feedback_names)
+        is_flag = self.clicked == clicked
+        require(is_flag[self.role == HISTORY].all(), "clicked: every row of a history needs 0 or 1")
+        feedback = _choice(columns, "feedback", feedback_names)
         self.feedback = np.where(feedback == UNKNOWN, self.clicked, feedback).astype(np.uint8)
-        self.time = np.full(len(table), _NO_TIME)
-        if "timestamp" in table.column_names:
-            times = table["timestamp"].cast(pa.timestamp("us"), safe=False)
-            self.time = times.cast(pa.int64()).fill_null(_NO_TIME).to_numpy()
+        self.time = np.full(len(self.user), columns.get("timestamp", NO_TIME), np.int64)
 
     def untimed_users(self) -> np.ndarray:
         """Marks each user with a history row that has no time. Row order is then all that counts."""
         untimed = np.zeros(len(self.user_ids), bool)
-        untimed[self.user[(self.role == HISTORY) & (self.time == _NO_TIME)]] = True
+        untimed[self.user[(self.role == HISTORY) & (self.time == NO_TIME)]] = True
         return untimed
 
     def of(self, users: np.ndarray, role: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +53,8 @@ class RequestRows:
     def histories(self, users: np.ndarray, timed: bool) -> Histories:
         rows, owner = self.of(users, HISTORY)
         clicked, feedback = self.clicked[rows], self.feedback[rows]
-        if timed and len(rows):
+        # Most requests are in order of time already, with no two rows at one time.
+        if timed and not ((np.diff(self.time[rows]) > 0) | (np.diff(owner) > 0)).all():
             # The same user, item and time twice is one impression, clicked if either row was.
             keys = np.stack([self.named_item[rows], self.time[rows], owner])
             order = np.lexsort(keys)
@@ -77,22 +78,21 @@ class RequestRows:
         )
 
 
-def _numbered(table: pa.Table, column: str) -> tuple[pa.Array, np.ndarray]:
-    """A text column's distinct values, and each row's number among them: `UNKNOWN` if null or empty."""
-    if column not in table.column_names:
-        return text_array([]), np.full(len(table), UNKNOWN)
-    encoded = text_array(table[column]).dictionary_encode()
-    numbers = encoded.indices.fill_null(UNKNOWN).to_numpy().astype(np.int64)
-    if column != "user_id":
-        numbers[numbers == pc.index(encoded.dictionary, "").as_py()] = UNKNOWN
-    return encoded.dictionary, numbers
+def _numbered(
+    columns: Columns, name: str, blanks: tuple[str | None, ...] = (None, "")
+) -> tuple[list[str], np.ndarray]:
+    """A text column's distinct values, and each row's number among them: `UNKNOWN` for a blank."""
+    if name not in columns:
+        return [], np.full(len(columns["user_id"]), UNKNOWN)
+    texts = columns[name]
+    distinct = [text for text in dict.fromkeys(texts) if text not in blanks]
+    numbers = dict(zip(distinct, count())) | dict.fromkeys(blanks, UNKNOWN)
+    return distinct, np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))
 
 
-def _choice(table: pa.Table, column: str, allowed: Sequence[str]) -> np.ndarray:
-    values, numbers = _numbered(table, column)
-    codes = []
-    for value in values.to_pylist():
-        if value and value not in allowed:
-            raise CaserecError(f"{column}: {value!r} is not one of {', '.join(allowed)}")
-        codes.append(allowed.index(value) if value else UNKNOWN)
-    return np.array([*codes, UNKNOWN])[numbers]
+def _choice(columns: Columns, name: str, allowed: Sequence[str]) -> np.ndarray:
+    values, numbers = _numbered(columns, name)
+    for value in values:
+        if value not in allowed:
+            raise CaserecError(f"{name}: {value!r} is not one of {', '.join(allowed)}")
+    return np.array([*map(allowed.index, values), UNKNOWN])[numbers]

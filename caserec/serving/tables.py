@@ -10,9 +10,10 @@ import pyarrow as pa
 from caserec.errors import require
 from caserec.histories import UNKNOWN, Histories, Requests
 from caserec.serving.recommender import Pairs, Recommender
-from caserec.serving.rows import CANDIDATE, EXCLUDE, RequestRows
+from caserec.serving.rows import CANDIDATE, EXCLUDE, Columns, RequestRows
 from caserec.trends import Snapshot
 
+Arrays = dict[str, np.ndarray]
 Now = int | np.ndarray | None  # one time, or one for each user; None is the snapshot's
 
 DEFAULT_K = 10
@@ -34,30 +35,28 @@ class Predictor:
     snapshot: Snapshot
     feedback_names: Sequence[str]
 
-    def predict(self, table: pa.Table, k: int = DEFAULT_K, now: Now = None) -> pa.Table:
+    def predict(self, columns: Columns, k: int = DEFAULT_K, now: Now = None) -> Arrays:
         """`user_id, item_id, clicked`, and optionally `timestamp, slate_id, feedback, role`, oldest first.
 
         Gives `user_id, rank, item_id, score, click_probability`, with users in the order they came.
         """
         require(k >= 1, f"k: must be at least 1, not {k}")
-        rows = RequestRows(table, self.snapshot.items, self.feedback_names)
+        rows = RequestRows(columns, self.snapshot.items, self.feedback_names)
         untimed = rows.untimed_users()
         if untimed.all() or not untimed.any():
             lists = self._lists(rows, np.ones_like(untimed), k, now, timed=not untimed.any())
         else:
-            lists = pa.concat_tables(
-                [
-                    self._lists(rows, untimed, k, now, timed=False),
-                    self._lists(rows, ~untimed, k, now, timed=True),
-                ]
+            lists = _by_user(
+                self._lists(rows, untimed, k, now, timed=False),
+                self._lists(rows, ~untimed, k, now, timed=True),
             )
-            lists = lists.sort_by("user_id")
-        return lists.set_column(0, "user_id", rows.user_ids.take(lists["user_id"]))
+        return lists | {"user_id": np.array(rows.user_ids, object)[lists["user_id"]]}
 
     def warm_up(self) -> None:
         """Fill every cache. Weights and a snapshot that do not fit together fail here."""
-        item = self.snapshot.items.ids[:1]
-        self.predict(pa.table({"user_id": ["warm-up"], "item_id": item, "clicked": [1]}))
+        slate = self.snapshot.items.ids[:2].to_pylist()
+        rows = {"user_id": "warm-up", "clicked": 1, "timestamp": self.snapshot.time, "slate_id": "slate"}
+        self.predict({"item_id": slate} | {name: [value] * len(slate) for name, value in rows.items()})
 
     def requests(self, histories: Histories, now: Now = None) -> Requests:
         if histories.time is None:
@@ -79,31 +78,43 @@ class Predictor:
             "click_probability": chances[request, place],
         }
 
-    def _lists(self, rows: RequestRows, users: np.ndarray, k: int, now: Now, timed: bool) -> pa.Table:
+    def _lists(self, rows: RequestRows, users: np.ndarray, k: int, now: Now, timed: bool) -> Arrays:
         requests = self.requests(
             rows.histories(users, timed), now[users] if isinstance(now, np.ndarray) else now
         )
         (candidate, asker), (excluded, excluder) = rows.of(users, CANDIDATE), rows.of(users, EXCLUDE)
-        ranked = self.rank(requests, k, (asker, rows.item[candidate]), (excluder, rows.item[excluded]))
-        user_numbers = np.flatnonzero(users)
-        table = pa.table(ranked | {"user_id": user_numbers[ranked["user_id"]]})
+        candidates = (asker, rows.item[candidate]) if len(candidate) else None
+        exclusions = (excluder, rows.item[excluded]) if len(excluded) else None
+        lists = self.rank(requests, k, candidates, exclusions)
+        lists["item_id"] = lists["item_id"].to_numpy(zero_copy_only=False)
         # A candidate that no log has shown cannot be scored, but the caller did ask for it: it goes last.
-        strangers = np.setdiff1d(
-            (asker << 32 | rows.named_item[candidate])[rows.item[candidate] == UNKNOWN],
-            excluder << 32 | rows.named_item[excluded],
-        )
-        if not len(strangers):
-            return table
-        asker, unknown = strangers >> 32, np.full((len(requests), 1), UNKNOWN)
-        listed = np.bincount(ranked["user_id"], minlength=len(requests))
+        if candidates and (is_stranger := candidates[1] == UNKNOWN).any():
+            strangers = np.setdiff1d(
+                (asker << 32 | rows.named_item[candidate])[is_stranger],
+                excluder << 32 | rows.named_item[excluded],
+            )
+            item_ids = np.array(rows.item_ids, object)[strangers & 0xFFFFFFFF]
+            lists = self._with_strangers(lists, requests, strangers >> 32, item_ids, k)
+        return lists | {"user_id": np.flatnonzero(users)[lists["user_id"]]}
+
+    def _with_strangers(
+        self, lists: Arrays, requests: Requests, asker: np.ndarray, item_ids: np.ndarray, k: int
+    ) -> Arrays:
+        listed = np.bincount(lists["user_id"], minlength=len(requests))
         place = listed[asker] + np.arange(len(asker)) - np.searchsorted(asker, asker)
+        unknown = np.full((len(requests), 1), UNKNOWN)
+        chances = self.recommender.click_probability(requests, unknown, self.snapshot)
         last = {
-            "user_id": user_numbers[asker],
+            "user_id": asker,
             "rank": place + 1,
-            "item_id": rows.item_ids.take(strangers & 0xFFFFFFFF),
+            "item_id": item_ids,
             "score": np.full(len(asker), _LOWEST_SCORE, np.float64),
-            "click_probability": self.recommender.click_probability(requests, unknown, self.snapshot)[
-                asker, 0
-            ],
+            "click_probability": chances[asker, 0],
         }
-        return pa.concat_tables([table, pa.table(last).filter(place < k)]).sort_by("user_id")
+        return _by_user(lists, {name: column[place < k] for name, column in last.items()})
+
+
+def _by_user(first: Arrays, second: Arrays) -> Arrays:
+    joined = {name: np.concatenate([first[name], second[name]]) for name in first}
+    order = np.argsort(joined["user_id"], kind="stable")
+    return {name: column[order] for name, column in joined.items()}

@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 from caserec.errors import CaserecError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ZONELESS_EPOCH = _EPOCH.replace(tzinfo=None)
 _MICROSECOND = timedelta(microseconds=1)
 DAY = timedelta(days=1) // _MICROSECOND
 
 
 def instant(moment: datetime) -> int:
     """With no zone it is UTC."""
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+    return (moment - (_EPOCH if moment.tzinfo else _ZONELESS_EPOCH)) // _MICROSECOND
 
 
 def parse_time(text: str) -> int:
