@@ -6,6 +6,7 @@ python benchmarks/serving.py serve     # 200 requests a second to `caserec serve
 
 import argparse
 import contextlib
+import gc
 import json
 import os
 import re
@@ -13,14 +14,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 
 from caserec.config import Settings
@@ -37,9 +40,19 @@ from caserec.trends import Snapshot
 
 SETTINGS = Settings()
 NOW = pd.Timestamp("2025-01-01")
-K = 10
+ITEMS, LENGTH, K = 100_000, 100, 10
+HISTORIES = 20
 CONNECTIONS = 16
 WARM_UP = 50  # calls that are not counted
+
+
+@contextlib.contextmanager
+def scratch_champion(items: int) -> Iterator[None]:
+    """In a store of its own, so that it never replaces a real one."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), mock.patch.dict(os.environ):
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        register_champion(items)
+        yield
 
 
 def register_champion(items: int) -> None:
@@ -70,48 +83,53 @@ def history(items: int, length: int, seed: int) -> pd.DataFrame:
     )
 
 
-def median_milliseconds(work: Callable[[int], object], calls: int) -> float:
-    seconds = []
-    for call in range(WARM_UP + calls):
+def milliseconds(work: Callable[[int], object], calls: range) -> list[float]:
+    times = []
+    for call in calls:
         started = time.perf_counter()
         work(call)
-        seconds.append(time.perf_counter() - started)
-    return float(np.median(seconds[WARM_UP:])) * 1000
+        times.append((time.perf_counter() - started) * 1000)
+    return times
 
 
-def time_pyfunc(options: argparse.Namespace) -> None:
+def measure_pyfunc(items: int = ITEMS, length: int = LENGTH, calls: int = 500) -> dict[str, float]:
+    """Medians. The two take turns of many calls, so each has warm caches and both meet the same machine."""
     import mlflow  # after caserec.tracking, which turns its telemetry off
 
-    model = mlflow.pyfunc.load_model("models:/caserec@champion")
-    frames = [history(options.items, options.history, seed).assign(user_id="u") for seed in range(20)]
-    table, query = (
-        torch.randn(options.items, SETTINGS.recommender.width),
-        torch.randn(SETTINGS.recommender.width),
-    )
-    bare = median_milliseconds(lambda _: (table @ query).topk(K), options.calls)
-    ours = median_milliseconds(
-        lambda call: model.predict(frames[call % len(frames)], {"k": K}), options.calls
-    )
-    print(f"median: pyfunc {ours:.2f} ms, bare product and top-k {bare:.2f} ms, ratio {ours / bare:.1f}")
+    with scratch_champion(items):
+        model = mlflow.pyfunc.load_model("models:/caserec@champion")
+    frames = [history(items, length, seed).assign(user_id="u") for seed in range(HISTORIES)]
+    table, query = torch.randn(items, SETTINGS.recommender.width), torch.randn(SETTINGS.recommender.width)
+    bare, ours = [], []
+    for first in range(0, WARM_UP + calls, WARM_UP):
+        turn = range(first, first + WARM_UP)
+        bare += milliseconds(lambda _: (table @ query).topk(K), turn)
+        ours += milliseconds(lambda call: model.predict(frames[call % HISTORIES], {"k": K}), turn)
+    bare_ms, pyfunc_ms = (float(np.median(times[WARM_UP:])) for times in (bare, ours))
+    return {"pyfunc_ms": pyfunc_ms, "bare_ms": bare_ms, "ratio": pyfunc_ms / bare_ms}
 
 
-def time_server(options: argparse.Namespace) -> None:
-    histories = (history(options.items, options.history, seed) for seed in range(20))
+def measure_server(
+    items: int = ITEMS, length: int = LENGTH, rate: float = 200, seconds: float = 30
+) -> dict[str, float]:
+    """Requests are evenly spaced and all count, the server's first too. Its looks at the registry go on."""
+    histories = (history(items, length, seed) for seed in range(HISTORIES))
     rows = (json.loads(frame.to_json(orient="records", date_format="iso")) for frame in histories)
     bodies = [json.dumps({"history": shown, "k": K}).encode() for shown in rows]
     command = [sys.executable, "-m", "caserec", "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+    with scratch_champion(items), subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             found = (re.search(r"Serving on http://127\.0\.0\.1:(\d+)", line) for line in server.stderr or ())
-            port = int(next(filter(None, found))[1])
-            send_at_rate(port, bodies, options.rate / 4, WARM_UP)
-            seconds = send_at_rate(port, bodies, options.rate, round(options.rate * options.seconds))
+            port, process = int(next(filter(None, found))[1]), psutil.Process(server.pid)
+            cpu_before = sum(process.cpu_times()[:2])
+            gc.disable()  # or the sender's pauses would count against the server
+            latencies = send_at_rate(port, bodies, rate, round(rate * seconds))
+            cpu = sum(process.cpu_times()[:2]) - cpu_before
         finally:
+            gc.enable()
             server.terminate()
-    p50, p99, worst = np.percentile(seconds, [50, 99, 100]) * 1000
-    print(
-        f"{len(seconds):,} requests at {options.rate:g}/s: p50 {p50:.1f}, p99 {p99:.1f}, worst {worst:.1f} ms"
-    )
+    p50, p99, worst = (np.percentile(latencies, [50, 99, 100]) * 1000).tolist()
+    return {"p50_ms": p50, "p99_ms": p99, "worst_ms": worst, "cpu_ms_each": cpu / len(latencies) * 1000}
 
 
 def send_at_rate(port: int, bodies: list[bytes], rate: float, count: int) -> list[float]:
@@ -142,18 +160,20 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("what", nargs="+", choices=["pyfunc", "serve"])
-    parser.add_argument("--items", type=int, default=100_000)
-    parser.add_argument("--history", type=int, default=100, help="impressions in each request")
+    parser.add_argument("--items", type=int, default=ITEMS)
+    parser.add_argument("--history", type=int, default=LENGTH, help="impressions in each request")
     parser.add_argument("--calls", type=int, default=500, help="to the pyfunc")
     parser.add_argument("--rate", type=float, default=200)
     parser.add_argument("--seconds", type=float, default=30)
     options = parser.parse_args()
-    os.environ.pop("MLFLOW_TRACKING_URI", None)  # never replace a real champion
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        register_champion(options.items)
-        print(f"{options.items:,} items, {options.history} impressions, {torch.get_num_threads()} threads")
-        for what in options.what:
-            {"pyfunc": time_pyfunc, "serve": time_server}[what](options)
+    print(f"{options.items:,} items, {options.history} impressions, {torch.get_num_threads()} threads")
+    figures = {}
+    if "pyfunc" in options.what:
+        figures |= measure_pyfunc(options.items, options.history, options.calls)
+    if "serve" in options.what:
+        figures |= measure_server(options.items, options.history, options.rate, options.seconds)
+    for name, figure in figures.items():
+        print(f"{name}: {figure:.2f}")
 
 
 if __name__ == "__main__":

@@ -42,8 +42,9 @@ class CaseRecFlow(SettingsFlow):
 
     @step
     def prepare(self) -> None:
-        """Learn how item trends move."""
-        self.trend = self.job().prepare()
+        """Learn how item trends move, and share out the first round of counterfactuals."""
+        job = self.job()
+        self.trend, self.shards = job.prepare(), job.plan_shards()
         self.next(self.train_simulator, self.pretrain)
 
     @gpu
@@ -68,8 +69,7 @@ class CaseRecFlow(SettingsFlow):
 
     @step
     def plan_shards(self) -> None:
-        """Share out the first round of counterfactuals."""
-        self.shards = self.job().plan_shards()
+        """Start a task for each shard. `prepare` listed them, which spares this step loading torch."""
         self.next(self.augment, foreach="shards")
 
     @gpu

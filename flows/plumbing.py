@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import functools
-import gc
 import os
 import signal
 import sys
@@ -25,6 +24,7 @@ from metaflow import Config, FlowSpec, Parameter, card, current
 from options import Checked, parse_settings, paths_parameter, settings_from
 
 from caserec.config import Settings
+from caserec.garbage import collect_rarely
 from caserec.pipeline.files import FileStore, FolderStore
 
 __all__ = ["Parameter", "Scheduled", "SettingsFlow", "card", "current", "datastore_files", "gpu", "step"]
@@ -68,7 +68,6 @@ def step(function: Callable[..., None]) -> Callable[..., None]:
             if line := report_step_failure(getattr(task, "plan", {}).get("run_id"), current.step_name, error):
                 sys.exit(f"Error: {line}")
             raise
-        gc.freeze()  # or else Python walks all of torch and MLflow again on its way out
 
     return metaflow.step(guarded)
 
@@ -107,5 +106,6 @@ def _prepare_process() -> None:
         Path(".metaflow").mkdir()
     # On SIGTERM Metaflow would leave its tasks running. On Ctrl-C it ends them.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Importing torch and MLflow makes a million objects, and by default collects after every 700.
-    gc.set_threshold(100_000)
+    # Where pylint is installed, Metaflow would have it read the flow, and so torch, before every run.
+    os.environ.setdefault("METAFLOW_PYLINT", "false")
+    collect_rarely()

@@ -4,8 +4,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
@@ -22,8 +24,7 @@ from caserec.serving.stored import StoredModel
 from caserec.serving.tables import LIST_SCHEMA, Predictor
 from caserec.tracking.failures import explaining_failures
 
-_BLOCK_USERS = 2048
-_BLOCK_ROWS = 2**19  # of output
+_BLOCK_ROWS = 2**19  # read and written. The more users share a block, the less its batches are padded.
 
 
 @explaining_failures()
@@ -55,14 +56,15 @@ def recommend(settings: Settings, out: Path, k: int, now: int | None = None) -> 
 
 def lists_for(predictor: Predictor, dataset: Dataset, k: int, now: int | None = None) -> Iterator[pa.Table]:
     codes = predictor.snapshot.items.encode(dataset.items.ids)
-    size = max(min(_BLOCK_USERS, _BLOCK_ROWS // min(k, len(predictor.snapshot.items))), 1)
     # Every click in the log has happened, whatever `now` is.
     histories = replace(dataset.histories, feedback_time=None).last(MAX_HISTORY)
+    rows = np.cumsum(histories.lengths + min(k, len(predictor.snapshot.items)))
+    firsts = np.flatnonzero(np.diff(rows // _BLOCK_ROWS, prepend=-1))
     with tqdm(
         total=len(histories), unit=" users", mininterval=0.2 if sys.stderr.isatty() else 15
     ) as progress:
-        for first in range(0, len(histories), size):
-            block = histories.select(slice(first, first + size)).packed()
+        for first, end in pairwise([*firsts, len(histories)]):
+            block = histories.select(slice(first, end)).packed()
             lists = predictor.rank(predictor.requests(replace(block, item=codes[block.item]), now), k)
             yield pa.table(lists | {"user_id": dataset.users.ids.take(first + lists["user_id"])}, LIST_SCHEMA)
             progress.update(len(block))

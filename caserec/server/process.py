@@ -1,6 +1,5 @@
 """Runs the server: a socket, the app, and a thread that watches the registry."""
 
-import gc
 import logging
 import socket
 import threading
@@ -9,6 +8,7 @@ import uvicorn
 
 from caserec.config import Settings
 from caserec.errors import CaserecError
+from caserec.garbage import collect_briefly
 from caserec.server.app import create_app
 from caserec.server.watcher import Watcher
 
@@ -19,16 +19,17 @@ def serve(settings: Settings, host: str, port: int, poll_seconds: float, wait: b
     log = logging.getLogger("caserec")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    # A full collection would otherwise stop requests while it walks every object of torch and MLflow.
-    gc.freeze()
     watcher = Watcher(settings)
     if not wait:
         watcher.update()
+    server = http_server(watcher)
+    server.config.load()
+    collect_briefly()
     with listen(host, port) as listener:
         address = f"[{host}]" if listener.family == socket.AF_INET6 else host
         log.info("Serving on http://%s:%d (try /docs)", address, listener.getsockname()[1])
         threading.Thread(target=watcher.watch, args=(poll_seconds, threading.Event()), daemon=True).start()
-        http_server(watcher).run([listener])
+        server.run([listener])
 
 
 def http_server(watcher: Watcher) -> uvicorn.Server:

@@ -22,7 +22,7 @@ def lists_of(ids):
     [([], "lists.parquet", ""), ([], "lists.csv", "2030-01-01"), (["timestamp"], "lists.parquet", "")],
 )
 def test_the_lists_are_the_pyfuncs(models, monkeypatch, dropped, out, now):
-    monkeypatch.setattr("caserec.operations.recommend._BLOCK_USERS", 128)
+    monkeypatch.setattr("caserec.operations.recommend._BLOCK_ROWS", 4096)
     logs = LOGS.drop_columns(["is_random", "propensity", *dropped])  # with items that the model has not met
     pq.write_table(logs, "logs.parquet")
     result = caserec("recommend", "--logs", "logs.parquet", "--out", out, "-k", 5, "--now", now)
