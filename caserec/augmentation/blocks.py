@@ -48,7 +48,8 @@ class Round:
         for block in blocks:
             rows = self.replaced_rows[block * self.block_size : (block + 1) * self.block_size]
             start = logged.start[np.searchsorted(logged.end, rows, side="right")]
-            prefixes = replace(logged, start=start, end=slate_starts[rows]).last(2 * self.steps)
+            end = np.maximum(slate_starts[rows], start)  # `max_history` may cut into a slate
+            prefixes = replace(logged, start=start, end=end).last(2 * self.steps)
             seed = np.random.SeedSequence([self.seed, self.number, block]).generate_state(1)[0]
             now = None if logged.time is None else logged.time[rows]
             generator = torch.Generator().manual_seed(int(seed))

@@ -42,7 +42,7 @@ def compare(
         False, "This run carried on from the champion's weights, with no augmentation."
     )
     if "caserec" not in models:
-        augmentation = _judge_augmentation(experiment, models, on_validation)
+        augmentation = judge_augmentation(experiment, models, on_validation)
         shipped = models.pop(AUGMENTED) if augmentation.passed else models[CONTROL]
         models["caserec"], on_validation["caserec"] = (
             replace(shipped, name="caserec"),
@@ -97,7 +97,7 @@ def _rank_all(
     return {name: rankings[id(model.recommender)] for name, model in models.items()}
 
 
-def _judge_augmentation(
+def judge_augmentation(
     experiment: Experiment, models: Mapping[str, Fitted], rankings: Mapping[str, Ranking]
 ) -> gate.Verdict:
     if AUGMENTED not in models:

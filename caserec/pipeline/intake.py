@@ -37,13 +37,14 @@ def begin(settings: Settings, flow_run: str, store: FileStore, scheduled: bool =
         champion = StoredModel(registry.download(version, Path(scratch))) if version else None
         trained_until = champion.card["trained_until"] if champion else None
         dataset = build_dataset(
-            _write_demo(Path(scratch)) if settings.is_demo else inputs, settings, folder, trained_until
+            write_demo(Path(scratch)) if settings.is_demo else inputs, settings, folder, trained_until
         )
-        say(_describe(dataset.profile))
+        say(describe(dataset.profile))
         if scheduled and (reason := already_trained(registry, run_identity(settings, dataset=dataset))):
             return Plan.idle(settings, reason)
         run = Run.parent(settings.registry.experiment, flow_run)
-        _record_dataset(run, settings, folder, dataset.profile)
+        record_dataset(run, settings, folder, dataset.profile)
+        run.log(tags={"registered_model": settings.model_name})  # now, so that `status` lists a failure
         if champion and (fault := feed_fault(dataset, champion)):
             _report_feed_fault(run, fault, scheduled)
         warm = scheduled and champion is not None and may_start_warm(settings, dataset, champion)
@@ -56,14 +57,13 @@ def begin(settings: Settings, flow_run: str, store: FileStore, scheduled: bool =
     return Plan(settings, run.id, version, newest is not None, sources, fully_trained_until, warm)
 
 
-def _record_dataset(run: Run, settings: Settings, folder: Path, profile: dict[str, Any]) -> None:
+def record_dataset(run: Run, settings: Settings, folder: Path, profile: dict[str, Any]) -> None:
     counts = ("impressions", "clicks", "users", "items", "duplicates", "rejected")
     run.log(
         params=asdict(settings),
         metrics={name: profile[name] for name in counts},
         tags={"fingerprint": profile["fingerprint"], "split": profile["split"]["by"]},
     )
-    run.log(tags={"registered_model": settings.model_name})  # now, so that `status` lists a run that fails
     run.attach_json("settings.json", asdict(settings))
     for file in (folder / "profile.json", folder / "rejects.csv"):
         if file.exists():
@@ -106,7 +106,7 @@ def build_dataset(
     return Dataset.load(folder)
 
 
-def _write_demo(folder: Path) -> Inputs:
+def write_demo(folder: Path) -> Inputs:
     say("No --logs were given, so this run uses the demo world.")
     world, logs, items = World(), folder / "demo.parquet", folder / "demo_items.parquet"
     pq.write_table(world.logs(), logs)
@@ -114,7 +114,7 @@ def _write_demo(folder: Path) -> Inputs:
     return Inputs(logs=str(logs), items=str(items))
 
 
-def _describe(profile: dict[str, Any]) -> str:
+def describe(profile: dict[str, Any]) -> str:
     return (
         "{impressions:,} impressions, {clicks:,} clicks, {users:,} users, {items:,} items; "
         "{duplicates:,} duplicates merged, {rejected:,} rows rejected; split by {split[by]}".format(**profile)

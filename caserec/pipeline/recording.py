@@ -9,19 +9,19 @@ from caserec.tracking.runs import Run
 
 def record_results(run: Run, results: dict[str, Any]) -> None:
     for name, entry in results["models"].items():
-        metrics = _metrics("caserec_lead", entry["caserec_lead"]) if name != "caserec" else {}
+        metrics = named_metrics("caserec_lead", entry["caserec_lead"]) if name != "caserec" else {}
         for part in ("validation", "test", "random"):
-            metrics |= _metrics(part, entry.get(part, {}))
-        _record_child(run, name, entry, metrics)
+            metrics |= named_metrics(part, entry.get(part, {}))
+        record_child(run, name, entry, metrics)
     predictions = results["click_prediction"]
     if "simulator" in predictions:
         metrics = _click_metrics("", predictions["simulator"]) | _click_metrics(
             "counting_", predictions["counting"]
         )
-        _record_child(run, "simulator", predictions["simulator"], metrics)
+        record_child(run, "simulator", predictions["simulator"], metrics)
     challenger = results["challenger"]
     run.log(
-        metrics=_metrics("test", results["models"][challenger["model"]]["test"])
+        metrics=named_metrics("test", results["models"][challenger["model"]]["test"])
         | _click_metrics("click_probability_", predictions["served"])
         | {
             f"{part}_{name}": value
@@ -37,7 +37,7 @@ def record_results(run: Run, results: dict[str, Any]) -> None:
     )
 
 
-def _record_child(run: Run, name: str, entry: dict[str, Any], metrics: dict[str, float]) -> None:
+def record_child(run: Run, name: str, entry: dict[str, Any], metrics: dict[str, float]) -> None:
     child = run.child(name)
     curve = [{f"epoch_{key}": value for key, value in epoch.items()} for epoch in entry["curve"]]
     child.log(params=entry["params"], metrics=metrics, curve=curve)
@@ -47,11 +47,11 @@ def _record_child(run: Run, name: str, entry: dict[str, Any], metrics: dict[str,
 def _click_metrics(prefix: str, prediction: dict[str, Any]) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for part in {"test", "random"} & prediction.keys():
-        metrics |= _metrics(f"{prefix}{part}", prediction[part]["figures"])
+        metrics |= named_metrics(f"{prefix}{part}", prediction[part]["figures"])
     return metrics
 
 
-def _metrics(prefix: str, figures: Mapping[str, Estimate]) -> dict[str, float]:
+def named_metrics(prefix: str, figures: Mapping[str, Estimate]) -> dict[str, float]:
     return {
         f"{prefix}_{name}{suffix}": value
         for name, estimate in figures.items()

@@ -65,8 +65,8 @@ def _table(models: dict[str, Any], part: str, columns: dict[str, str]) -> str:
     rows = [
         [
             name,
-            _with_interval(entry[part][first]),
-            "" if name == "caserec" else _with_interval(entry["caserec_lead"][f"{part}_{first}"], "+"),
+            with_interval(entry[part][first]),
+            "" if name == "caserec" else with_interval(entry["caserec_lead"][f"{part}_{first}"], "+"),
             *(f"{entry[part][metric]['value']:.4f}" for metric in others),
         ]
         for name, entry in models.items()
@@ -75,5 +75,5 @@ def _table(models: dict[str, Any], part: str, columns: dict[str, str]) -> str:
     return tabulate(rows, headers, disable_numparse=True)
 
 
-def _with_interval(estimate: Estimate, sign: str = "") -> str:
+def with_interval(estimate: Estimate, sign: str = "") -> str:
     return f"{estimate['value']:{sign}.4f} [{estimate['low']:{sign}.4f}, {estimate['high']:{sign}.4f}]"

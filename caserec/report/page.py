@@ -21,7 +21,8 @@ _TEMPLATES.globals["tables"] = tables
 def render_report(results: dict[str, Any]) -> str:
     models, predictions = roster(results), results["click_prediction"]
     distinct = [model for model in models if not model.repeats_caserec]
-    page = _TEMPLATES.get_template("page.html").render(
+    return render_page(
+        "page.html",
         results,
         roster=models,
         headline=verdict.headline(results, models),
@@ -31,5 +32,9 @@ def render_report(results: dict[str, Any]) -> str:
         breadth_chart=charts.breadth(distinct),
         slice_charts=charts.slices(distinct),
     )
+
+
+def render_page(template: str, results: dict[str, Any], **more: Any) -> str:
+    page = _TEMPLATES.get_template(template).render(results, **more)
     # Plain ASCII survives any viewer's encoding, and a file name that is not valid Unicode.
     return page.encode("ascii", "xmlcharrefreplace").decode()

@@ -1,0 +1,1 @@
+"""The CaseRec paper's experiments, on the main flow's ingest, training and evaluation."""
