@@ -3,8 +3,8 @@
     python benchmarks/recbole_peer.py DATA OUT PEER_PYTHON [--model NAME]... [--items N] [--clicks N]
 
 PEER_PYTHON is the interpreter of an environment with recbole 1.2.1. It makes a pass for every training click,
-so the log is cut down to its most clicked items, and both sides read short histories. RecBole's scores are
-kept in OUT and not worked out again.
+so the log is cut down to its most clicked items and half of its training users, and both sides read short
+histories. RecBole's scores are kept in OUT and not worked out again.
 """
 
 import subprocess
@@ -20,6 +20,7 @@ from logs import FILES
 from tabulate import tabulate
 
 from caserec.config.load import resolve_settings
+from caserec.dataset import TEST, TRAIN
 from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases
 from caserec.evaluation.intervals import Bootstrap
@@ -38,7 +39,9 @@ def small_experiment(data: Path, folder: Path, items: int, clicks: int) -> Exper
     log[log["item_id"].isin(most_clicked)].to_parquet(folder / "logs.parquet", index=False)
     tables = {name.lower(): {"steps": clicks + 1} for name in MODELS}
     settings = resolve_settings(tables, {"inputs": {"logs": str(folder / "logs.parquet")}})
-    return Experiment(build_dataset(settings.inputs, settings, folder / "dataset"), settings)
+    dataset = build_dataset(settings.inputs, settings, folder / "dataset")
+    left_out = (dataset.split == TRAIN) & (dataset.owners(np.arange(len(dataset.split))) % 2 == 1)
+    return Experiment(replace(dataset, split=np.where(left_out, TEST + 1, dataset.split)), settings)
 
 
 def after_a_click(cases: Cases) -> Cases:
@@ -70,7 +73,7 @@ def peer_ranks(peer: np.lib.npyio.NpzFile, experiment: Experiment, cases: Cases)
 @click.argument("out", type=Path)
 @click.argument("peer_python", type=Path)
 @click.option("--model", "models", multiple=True, type=click.Choice(MODELS), default=MODELS)
-@click.option("--items", default=400)
+@click.option("--items", default=200)
 @click.option("--clicks", default=10)
 def main(data: Path, out: Path, peer_python: Path, models: tuple[str, ...], items: int, clicks: int) -> None:
     folder = out / f"{items}-items-{clicks}-clicks"

@@ -31,8 +31,10 @@ def judge_augmentation(augmented: float, control: float, random_lead: Estimate |
     return Verdict(False, f"Augmentation lost to its control ({figures}), so caserec is the control.")
 
 
-def choose_challenger(leads: Mapping[str, Estimate]) -> tuple[str, str]:
-    """From each rival's paired lead over caserec in validation NDCG@10."""
+def choose_challenger(leads: Mapping[str, Estimate], wanted: str = "caserec") -> tuple[str, str]:
+    """From each rival's paired lead over caserec in validation NDCG@10, unless a baseline is asked for."""
+    if wanted != "caserec":
+        return wanted, f"The settings name {wanted} as the model to register."
     ahead = {name: lead["value"] for name, lead in leads.items() if lead["low"] > 0}
     if not ahead:
         return "caserec", "No baseline beats caserec significantly on validation."

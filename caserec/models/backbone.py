@@ -6,6 +6,8 @@ from torch.nn import functional
 
 from caserec.config.learning import Architecture
 
+_ALL = slice(None)
+
 
 class Dropout(nn.Module):
     """Dropout that cuts each mask from a longer one, since drawing them costs a quarter of a CPU step."""
@@ -29,13 +31,12 @@ class Dropout(nn.Module):
         return x * masks[offset : offset + x.numel()].view(x.shape)
 
 
-def _attend(query_key_value: Tensor, mask: Tensor) -> Tensor:
-    mask = mask.to(query_key_value.dtype)
-    if query_key_value.is_cuda or query_key_value.dtype == torch.float32:
-        query, key, value = query_key_value
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    mask = mask.to(query.dtype)
+    if query.is_cuda or query.dtype == torch.float32:
         return functional.scaled_dot_product_attention(query, key, value, mask)
     # In bfloat16 on a CPU, the fused kernel's backward pass is several times slower than plain products.
-    query, key, value = query_key_value.contiguous()
+    query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
     return torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
 
 
@@ -54,14 +55,15 @@ class Block(nn.Module):
             nn.Linear(2 * width, width),
         )
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        x = x + self.dropout(self.attention_out(self.mix(self.attention_in(x), mask)))
+    def forward(self, x: Tensor, mask: Tensor, wanted: slice = _ALL) -> Tensor:
+        x = x[:, wanted] + self.dropout(self.attention_out(self.mix(self.attention_in(x), mask, wanted)))
         return x + self.dropout(self.feed_forward(x))
 
-    def mix(self, query_key_value: Tensor, mask: Tensor) -> Tensor:
-        """[windows, tokens, width] from three times that width."""
-        by_head = query_key_value.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        return _attend(by_head, mask).transpose(1, 2).flatten(2)
+    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: slice) -> Tensor:
+        """[windows, wanted tokens, width] from [windows, tokens, 3 * width]."""
+        by_head = query_key_value.unflatten(-1, (3, self.heads, -1))
+        query, key, value = (part.transpose(1, 2) for part in by_head.unbind(2))
+        return _attend(query[:, :, wanted], key, value, mask[:, :, wanted]).transpose(1, 2).flatten(2)
 
 
 class Backbone(nn.Module):
@@ -72,9 +74,10 @@ class Backbone(nn.Module):
         self.norm_in = nn.LayerNorm(architecture.width)
         self.norm_out = nn.LayerNorm(architecture.width)
 
-    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        """[windows, tokens, width] in and out. The mask is added to the attention logits."""
+    def forward(self, tokens: Tensor, mask: Tensor, wanted: slice = _ALL) -> Tensor:
+        """[windows, tokens, width] in, and the wanted tokens out. The mask is added to attention logits."""
         x = self.dropout(self.norm_in(tokens))
-        for block in self.blocks:
+        *earlier, last = self.blocks
+        for block in earlier:
             x = block(x, mask)
-        return self.norm_out(x)
+        return self.norm_out(last(x, mask, wanted))

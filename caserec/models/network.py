@@ -87,7 +87,7 @@ class Network(nn.Module):
     def states(self, windows: Windows, items: ItemTable, moments: Moments) -> Tensor:
         """[moments, width]: what the network makes of the history at each moment."""
         tokens = self.tokeniser(windows, items.inputs)
-        outputs = self.backbone(tokens, self.tokeniser.mask(tokens))[:, self.tokeniser.states]
+        outputs = self.backbone(tokens, self.tokeniser.mask(tokens), self.tokeniser.states)
         states = moments.read(outputs)
         if self.architecture.reads_context:
             return states * (1 + self.waited(moments.gap))

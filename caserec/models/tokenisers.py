@@ -100,14 +100,17 @@ class StateActionTokeniser(Tokeniser):
             total = (lookup(vectors, item) * present[..., None]).unfold(1, length, 1).sum(-1)
             return total / present.unfold(1, length, 1).sum(-1, keepdim=True).clamp(min=1)
         inputs = self.gru_input((lookup(vectors, item) + self.feedback(feedback)) * present[..., None])
+        # Positions first, and each gate apart, so that every operand is one block of memory.
+        gates = [gate.transpose(0, 1).contiguous() for gate in inputs.chunk(3, dim=-1)]
+        hidden = list(zip(self.gru_hidden.weight.chunk(3), self.gru_hidden.bias.chunk(3), strict=True))
         positions = windows.item.shape[1] + 1
-        state = inputs.new_zeros(len(item), positions, self.architecture.width)
+        state = inputs.new_zeros(1, 1, self.architecture.width)
         for lag in range(self.architecture.state_length):
-            reset, update, new = inputs[:, lag : lag + positions].chunk(3, dim=-1)
-            hidden_reset, hidden_update, hidden_new = self.gru_hidden(state).chunk(3, dim=-1)
+            reset, update, new = (gate[lag : lag + positions] for gate in gates)
+            hidden_reset, hidden_update, hidden_new = (functional.linear(state, *gate) for gate in hidden)
             candidate = torch.tanh(new + torch.sigmoid(reset + hidden_reset) * hidden_new)
             state = torch.lerp(candidate, state, torch.sigmoid(update + hidden_update))
-        return state
+        return state.transpose(0, 1)
 
     def step_tokens(self, windows: Windows, vectors: Tensor) -> list[Tensor]:
         actions = functional.pad(torch.tanh(lookup(vectors, windows.item)), (0, 0, 0, 1))  # eq. 9

@@ -6,6 +6,9 @@ import numpy as np
 
 from caserec.config.learning import ModelSettings
 from caserec.dataset import TRAIN
+from caserec.models.base import Model
+from caserec.models.baselines.counting import Popularity
+from caserec.models.baselines.ease import Ease
 from caserec.models.neural import NeuralModel
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted
@@ -22,10 +25,13 @@ EPOCHS = 2
 
 def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
     """A fixed budget on the validation and test period. Split by user, held-out users stay untouched."""
-    if not experiment.dataset.split_by_time or not isinstance(challenger.recommender.model, NeuralModel):
+    if not experiment.dataset.split_by_time:
         return challenger
+    if not isinstance(challenger.recommender.model, NeuralModel):
+        recounted = _recounted(experiment, challenger.recommender.model)
+        return replace(challenger, recommender=replace(challenger.recommender, model=recounted))
     fitted = challenger.copy(challenger.name)
-    settings = experiment.settings.sasrec if fitted.name == "sasrec" else experiment.settings.recommender
+    settings = experiment.settings.recipe(fitted.name)
     rows, model, replay = experiment.dataset.split != TRAIN, fitted.network, experiment.replay
     if model.trend is not None:
         # Over a chain of warm starts, counts and ages would outgrow what the trend model has seen.
@@ -36,6 +42,13 @@ def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
     train_further(experiment, model, settings, rows, replay.timeline)
     model.count_neighbours(experiment.dataset.histories, experiment.dataset.items)
     return fitted
+
+
+def _recounted(experiment: Experiment, model: Model) -> Model:
+    dataset = experiment.dataset
+    if isinstance(model, Ease):
+        return Ease.fit(dataset.histories, dataset.items, experiment.settings.ease)
+    return Popularity.of(experiment.replay.timeline.latest()) if isinstance(model, Popularity) else model
 
 
 def warm_start(experiment: Experiment, champion: StoredModel) -> Fitted:

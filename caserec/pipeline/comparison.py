@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from caserec.config import NEURAL_BASELINES
 from caserec.dataset import TEST, VALIDATION
 from caserec.evaluation import gate, metrics
 from caserec.evaluation.intervals import Bootstrap, Estimate
@@ -21,7 +22,7 @@ from caserec.serving.click_probability import MODEL_ALONE
 from caserec.serving.recommender import Recommender
 from caserec.tuning.calibration import calibrated
 
-_ORDER = ("caserec", AUGMENTED, CONTROL, "sasrec", "trending", "popularity")
+_ORDER = ("caserec", AUGMENTED, CONTROL, *NEURAL_BASELINES, "ease", "trending", "popularity")
 _IMPRESSION_CASES = 20_000
 
 
@@ -50,9 +51,10 @@ def compare(
         )
     can_tell = len(np.unique(validation.cases.users)) >= gate.MIN_USERS
     rivals = [name for name in ("sasrec", "trending") if name in models and can_tell]
-    name, why = gate.choose_challenger(
-        {rival: validation.lead(on_validation[rival].rank, on_validation["caserec"].rank) for rival in rivals}
-    )
+    leads = {
+        name: validation.lead(on_validation[name].rank, on_validation["caserec"].rank) for name in rivals
+    }
+    name, why = gate.choose_challenger(leads, experiment.settings.model)
     impressions = experiment.held_out(VALIDATION, clicks_only=False).sample(_IMPRESSION_CASES)
     challenger = replace(models[name], recommender=calibrated(models[name].recommender, impressions))
 

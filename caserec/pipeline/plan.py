@@ -22,7 +22,8 @@ class Plan:
     def baselines(self) -> list[str]:
         if self.skipped:
             return ["none"]  # Metaflow refuses an empty foreach
-        return [*([] if self.warm else ["sasrec"]), "popularity", *(["trending"] if self.timed else [])]
+        usual = [*([] if self.warm else ["sasrec"]), "popularity", *(["trending"] if self.timed else [])]
+        return usual if self.settings.model in ("caserec", *usual) else [self.settings.model, *usual]
 
     @classmethod
     def idle(cls, settings: Settings, reason: str) -> "Plan":

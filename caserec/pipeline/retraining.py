@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from caserec.config import Settings
+from caserec.config import BASELINES, Settings
 from caserec.dataset import Dataset
 from caserec.models.neural import NeuralModel
 from caserec.serving.stored import StoredModel
@@ -15,7 +15,7 @@ from caserec.tracking.registry import Registry
 from caserec.trends import DAY
 
 # The settings that shape a model. Where it runs, and when, do not.
-_LEARNING = ("seed", "logs", "recommender", "simulator", "sasrec", "augmentation", "evaluation")
+_LEARNING = ("seed", "model", "logs", "recommender", "simulator", *BASELINES, "augmentation", "evaluation")
 
 
 def _digest(*parts: Any) -> str:
@@ -26,7 +26,7 @@ def run_identity(
     settings: Settings, sources: str | None = None, dataset: Dataset | None = None
 ) -> dict[str, str]:
     """Version tags that say what was trained: by the files, which is quick, and by what they hold."""
-    learning = {name: values for name, values in asdict(settings).items() if name in _LEARNING}
+    learning = {name: values for name, values in settings.in_use().items() if name in _LEARNING}
     tags = {} if sources is None else {"settings_and_files": _digest(learning, sources)}
     if dataset is not None:
         features = pa.table({}) if dataset.features is None else dataset.features.sort_by("item_id")
@@ -47,7 +47,7 @@ def already_trained(registry: Registry, identity: dict[str, str]) -> str | None:
 
 def may_start_warm(settings: Settings, dataset: Dataset, champion: StoredModel) -> bool:
     card, profile = champion.card, dataset.profile
-    if card["model"] != "caserec" or not profile["split"]["after_champion"]:
+    if not card["model"] == settings.model == "caserec" or not profile["split"]["after_champion"]:
         return False
     if profile["last_time"] - card["fully_trained_until"] >= settings.retraining.full_every_days * DAY:
         return False

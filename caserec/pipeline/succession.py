@@ -21,6 +21,8 @@ def judge(experiment: Experiment, comparison: Comparison, champion: StoredModel 
         name: entry["test"]["ndcg_at_10"]["value"] for name, entry in comparison.results["models"].items()
     }
     floor = gate.beats_popularity(test[comparison.challenger.name], test["popularity"])
+    if comparison.challenger.name == "popularity":
+        floor = gate.Verdict(True, "Popularity need not beat itself.")
     if not floor.passed:
         return floor
     if champion is None:

@@ -17,6 +17,7 @@ class Look:
 _BLUE = Look("#1f5fbf", "o", "●")
 _ROSE = Look("#c2417a", "X", "✖")
 _GREY = Look("#737b87", "v", "▼")
+_CHOSEN = Look("#a3281e", "p", "⬟")  # the baseline that the `model` setting adds to a run
 
 # What predicts clicks, under the names that the page gives it.
 PREDICTORS = {
@@ -31,6 +32,16 @@ _KNOWN = {
     "caserec-aug": (Look("#8e4fc4", "P", "✚"), "with augmentation; not kept"),
     _CONTROL: (Look("#4aa8dc", "D", "◆"), "the control: no augmentation"),
     "sasrec": (Look("#d9730d", "s", "■"), "learns from clicks alone"),
+    "gru4rec": (_CHOSEN, "a recurrent network over clicks"),
+    "bert4rec": (_CHOSEN, "fills in masked clicks"),
+    "core": (_CHOSEN, "a weighted mean of clicked items"),
+    "fearec": (_CHOSEN, "attends to frequency bands of clicks"),
+    "ips": (_CHOSEN, "weighs clicks against exposure"),
+    "relmf": (_CHOSEN, "a pointwise loss, corrected for exposure"),
+    "dro": (_CHOSEN, "robust to shifts in exposure"),
+    "dt": (_CHOSEN, "a decision transformer over clicks"),
+    "sqn": (_CHOSEN, "SASRec with Q-learning"),
+    "ease": (_CHOSEN, "a linear model of items clicked together"),
     "trending": (Look("#12936a", "^", "▲"), "most clicked lately"),
     "popularity": (_GREY, "most clicked in training"),
 }

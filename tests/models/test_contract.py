@@ -38,6 +38,12 @@ NETWORK = {
 LEARNED = ["caserec", "augmented", "paper", *NEURAL_BASELINES]
 MODELS = ["caserec", "augmented", "paper", *BASELINES]
 SIMULATORS = ["simulator", "paper-simulator"]
+RIVALS = [name for name in NEURAL_BASELINES if name != "sasrec"]  # networks that only a study trains
+
+
+def rivals_slow(names):
+    """For tests that need a fit of their own."""
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in RIVALS)) for name in names]
 
 
 @cache
@@ -47,6 +53,8 @@ def experiment(log, preset="default"):
         "evaluation": {"hide_seen": "nothing"},
         "augmentation": {"rounds": 1, "length": 3},
     }
+    if log == "noise":
+        settings |= dict.fromkeys(RIVALS, NETWORK | {"epochs": 1})
     dataset = getattr(synthetic, log)()
     ids = dataset.items.ids.to_pylist()
     features = {
@@ -120,7 +128,9 @@ def test_scores_do_depend_on_what_came_before(name):
     assert not np.allclose(before, after)
 
 
-@pytest.mark.parametrize("name", ["caserec", "sasrec", "popularity", "simulator"])
+@pytest.mark.parametrize(
+    "name", rivals_slow(["caserec", "sasrec", "popularity", "ease", "simulator", *RIVALS])
+)
 def test_weights_do_not_depend_on_test_rows(name, monkeypatch):
     run = experiment("noise")
     changed = with_rows_redrawn(run, run.dataset.split == TEST)
@@ -137,7 +147,7 @@ def test_on_noise_it_scores_chance(name):
     assert recall == pytest.approx(10 / 50, abs=0.08)
 
 
-@pytest.mark.parametrize("name", LEARNED)
+@pytest.mark.parametrize("name", rivals_slow(LEARNED))
 def test_it_finds_a_planted_rule(name):
     rank = rank_cases(fitted(name, "planted").recommender, experiment("planted").test).rank
     assert metrics.recall(rank, 1).mean() > 0.9
@@ -164,7 +174,7 @@ def frame_of(dataset, requests):
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", rivals_slow(MODELS))
 def test_the_loaded_pyfunc_returns_the_list_that_evaluation_scored(name, workspace):
     import mlflow
 
@@ -235,7 +245,7 @@ def test_the_order_of_rows_within_a_slate_does_not_matter(name):
     pd.testing.assert_frame_equal(serving(name)(rows, {}), serving(name)(reordered, {}))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", rivals_slow(MODELS))
 def test_batch_size_does_not_change_evaluation(name, monkeypatch):
     recommender, cases = fitted(name, "planted").recommender, experiment("planted").test
     large = rank_cases(recommender, cases)

@@ -1,11 +1,15 @@
 """The paper's encoders, against its equations."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 import torch
 
-from caserec.config.learning import Architecture
+from caserec.config.learning import Architecture, ModelSettings
 from caserec.models.tokenisers import DecisionTokeniser
 from caserec.models.windows import latest_windows
+from caserec.training.batches import Examples
 from tests.synthetic import histories_of
 
 ARCHITECTURE = Architecture(tokeniser="decision", steps=4, state_length=3, width=8)
@@ -31,3 +35,26 @@ def test_return_to_go_at_inference_is_past_rewards_plus_the_wanted_one():
 def test_a_trajectory_has_three_tokens_a_step_less_the_action_to_predict():
     tokens = DecisionTokeniser(ARCHITECTURE, [0, 1])(latest_windows(HISTORY, ARCHITECTURE), torch.randn(7, 8))
     assert tokens.shape == (1, 3 * 4 - 1, 8)
+
+
+def test_without_the_encoder_a_state_is_the_mean_of_the_last_items():
+    architecture, vectors = replace(ARCHITECTURE, steps=8, state_encoder="mean"), torch.randn(7, 8)
+    states = DecisionTokeniser(architecture, [0, 1]).encode_states(
+        latest_windows(HISTORY, architecture), vectors
+    )
+    expected = [torch.zeros(8), *(vectors[max(end - 3, 0) : end].mean(0) for end in range(1, 7))]
+    torch.testing.assert_close(states[0, :7], torch.stack(expected))
+
+
+@pytest.mark.parametrize(
+    ("changes", "targets"),
+    [
+        ({"relabel": True}, [0, 2, 2, 3, 5, 5]),  # the next click, eq. 13
+        ({"relabel": False}, [0, 1, 2, 3, 4, 5]),  # No-Des: the next action
+        ({"reads_skips": False}, [0, 2, 3, 5]),  # DT: it never sees the skips
+    ],
+)
+def test_what_each_step_of_a_decision_transformer_predicts(changes, targets):
+    examples = Examples(HISTORY, ModelSettings(tokeniser="decision", steps=8, **changes))
+    batch = examples.batch(examples.spans(np.random.default_rng(0)))
+    assert batch.click_item[np.argsort(batch.click_moment)].tolist() == targets

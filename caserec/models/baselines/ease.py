@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from caserec.config.baselines import EaseSettings
-from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary
+from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary, ranges
 from caserec.models.base import Model, ModelState
 from caserec.trends import Snapshot
 
 _MAX_USER_CLICKS = 200  # a user costs the square of this
-_USERS_AT_ONCE = 2000
+_USERS_AT_ONCE = 200
 _TIE_BREAK = 1e-5  # popularity orders the items of which a history says nothing
 
 
@@ -35,11 +35,11 @@ class Ease(Model):
         gram = torch.zeros(size, size)
         for first in range(0, len(clicks), _USERS_AT_ONCE):
             users = clicks.select(slice(first, first + _USERS_AT_ONCE)).last(_MAX_USER_CLICKS)
-            pairs = torch.from_numpy(np.stack(_distinct_clicks(users, codes, size)))
-            matrix = torch.sparse_coo_tensor(
-                pairs, torch.ones(pairs.shape[1]), (len(users), size), check_invariants=False
+            user, item = _distinct_clicks(users, codes, size)
+            other, own = ranges(np.searchsorted(user, user), np.searchsorted(user, user, side="right"))
+            gram.view(-1).index_add_(
+                0, torch.from_numpy(item[own] * size + item[other]), torch.ones(len(own))
             )
-            gram += torch.sparse.mm(matrix.T, matrix)
         gram.diagonal().add_(settings.regularisation)
         weights = torch.cholesky_inverse(torch.linalg.cholesky(gram, out=gram))
         weights /= -weights.diagonal()

@@ -51,12 +51,12 @@ class HybridBlock(Block):
         self.register_buffer("band", band_pass(architecture, layer), persistent=False)
         self.delays = max(int(math.log(architecture.steps)), 1)
 
-    def mix(self, query_key_value: Tensor, mask: Tensor) -> Tensor:
+    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: slice) -> Tensor:
         tokens = query_key_value.shape[1]
         filtered = self.band[:tokens, :tokens].expand(len(query_key_value), -1, -1) @ query_key_value
         query, key, value = filtered.chunk(3, dim=-1)
-        delayed = delay_weights(query, key, self.delays) @ value
-        return torch.lerp(delayed, super().mix(filtered, mask), _ATTENTION_SHARE)
+        delayed = delay_weights(query, key, self.delays)[:, wanted] @ value
+        return torch.lerp(delayed, super().mix(filtered, mask, wanted), _ATTENTION_SHARE)
 
 
 class FeaRec(Network):

@@ -32,10 +32,17 @@ class RobustToExposure(Objective):
         rows, owner = rows[impressions.clicked[rows]], owner[impressions.clicked[rows]]
         return np.where(np.diff(owner, prepend=-1), impressions.start[owner], np.roll(rows, 1) + 1), rows + 1
 
-    def forward(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
+    def draw_exposures(self, batch: Batch) -> np.ndarray:
+        """For each click, an item that the system chose to show on the way to it."""
+        impressions = self.logged.impressions
         first, end = (rows[batch.row] for rows in self._stretches)
-        shown = self.logged.impressions.item[self.rng.integers(first, end)]
-        return super().forward(replace(batch, shown=shown), negatives, log_chance)
+        rows = self.rng.integers(first, end)
+        if impressions.target is not None:
+            rows = np.where(impressions.target[rows], rows, end - 1)
+        return impressions.item[rows]
+
+    def forward(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
+        return super().forward(replace(batch, shown=self.draw_exposures(batch)), negatives, log_chance)
 
     def click_loss(self, step: Step, states: Tensor, batch: Batch) -> Tensor:
         moment = self.rng.integers(len(states), size=_MOMENTS)

@@ -7,10 +7,16 @@ import numpy as np
 from torch import Tensor
 
 from caserec.config.baselines import IpsSettings
+from caserec.histories import Histories
 from caserec.training.batches import Batch
 from caserec.training.losses import Objective, Step
 
 MIN_PROPENSITY = 0.05  # clipping bounds the variance
+
+
+def _target_rows(histories: Histories) -> np.ndarray:
+    rows, _ = histories.rows()
+    return rows if histories.target is None else rows[histories.target[rows]]
 
 
 class InversePropensity(Objective):
@@ -19,11 +25,12 @@ class InversePropensity(Objective):
     @cached_property
     def inverse_propensity(self) -> np.ndarray:
         """For each item, from its impressions beside the most shown item's. The mean over clicks is 1."""
-        histories = self.logged.impressions
-        rows, _ = histories.rows()
-        shown = np.bincount(histories.item[rows], minlength=len(self.ids))
+        shown, clicked = (
+            np.bincount(histories.item[_target_rows(histories)], minlength=len(self.ids))
+            for histories in (self.logged.impressions, self.logged.histories)
+        )
         inverse = 1 / np.maximum((shown / shown.max()) ** self.settings.propensity_power, MIN_PROPENSITY)
-        return (inverse / inverse[self.logged.histories.item].mean()).astype(np.float32)
+        return (inverse / np.average(inverse, weights=clicked)).astype(np.float32)
 
     def click_loss(self, step: Step, states: Tensor, batch: Batch) -> Tensor:
         weight = batch.click_weight * self.inverse_propensity[batch.click_item]
