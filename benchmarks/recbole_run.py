@@ -40,7 +40,7 @@ PLUMBING = {
 
 def main(folder: str, name: str, max_clicks: str) -> None:
     os.chdir(folder)
-    warnings.simplefilter("ignore", FutureWarning)
+    warnings.simplefilter("ignore")
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # its own checkpoint holds its settings
     config = Config(name, "clicks", config_dict=RECIPE | PLUMBING | {"MAX_ITEM_LIST_LENGTH": int(max_clicks)})
     init_seed(config["seed"], reproducibility=True)

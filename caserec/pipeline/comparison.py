@@ -50,7 +50,7 @@ def compare(
             on_validation[shipped.name],
         )
     can_tell = len(np.unique(validation.cases.users)) >= gate.MIN_USERS
-    rivals = [name for name in ("sasrec", "trending") if name in models and can_tell]
+    rivals: list[str] = [name for name in ("sasrec", "trending") if name in models and can_tell]
     leads = {
         name: validation.lead(on_validation[name].rank, on_validation["caserec"].rank) for name in rivals
     }

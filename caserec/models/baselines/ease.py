@@ -31,7 +31,7 @@ class Ease(Model):
         clicks = histories.packed(histories.clicked)
         counts = np.bincount(clicks.item, minlength=len(items))
         known = Vocabulary(items.ids.take(shown[np.argsort(-counts[shown], kind="stable")]))
-        size, codes = min(settings.max_items, np.count_nonzero(counts)), known.encode(items.ids)
+        size, codes = min(settings.max_items, int(np.count_nonzero(counts))), known.encode(items.ids)
         gram = torch.zeros(size, size)
         for first in range(0, len(clicks), _USERS_AT_ONCE):
             users = clicks.select(slice(first, first + _USERS_AT_ONCE)).last(_MAX_USER_CLICKS)
