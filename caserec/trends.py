@@ -44,6 +44,10 @@ class Snapshot:
     def unknown_items(self) -> np.ndarray:
         return np.flatnonzero(~self.known)
 
+    @property
+    def catalogue_size(self) -> int:
+        return len(self.items) - len(self.unknown_items)
+
     @cached_property
     def click_rate(self) -> float:
         return float((self.clicks[-1].sum() + 1) / (self.impressions[-1].sum() + 2))

@@ -29,9 +29,8 @@ class Model(ABC):
     def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
         """[requests, items], higher first, and minus infinity for an item that it cannot recommend."""
 
-    def click_logits(self, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> Tensor | None:
-        """[requests, k]: the log-odds of a click on each item if it is shown, where the model has a view."""
-        return None
+    def read(self, requests: Requests, snapshot: Snapshot) -> "Reading":
+        return Reading(self, requests, snapshot)
 
     @abstractmethod
     def state(self) -> ModelState: ...
@@ -39,3 +38,23 @@ class Model(ABC):
     @classmethod
     @abstractmethod
     def restore(cls, state: ModelState) -> Self: ...
+
+
+class Reading:
+    """What a model makes of a batch of requests. One with more to offer than `score` extends it."""
+
+    reranks = False
+
+    def __init__(self, model: Model, requests: Requests, snapshot: Snapshot) -> None:
+        self.model, self.requests, self.snapshot = model, requests, snapshot
+
+    def scores(self) -> Tensor:
+        return self.model.score(self.requests, self.snapshot)
+
+    def rerank(self, items: np.ndarray, log_share: Tensor) -> Tensor:
+        """[requests, k]: better scores for a few items, given the log-softmax of their first ones."""
+        return log_share
+
+    def click_logits(self, items: np.ndarray) -> Tensor | None:
+        """[requests, k]: the log-odds of a click on each item if it is shown, where the model has a view."""
+        return None

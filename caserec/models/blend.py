@@ -11,6 +11,7 @@ from caserec.models.prior import CLICK, HEADS
 _ITEM_TERMS = slice(HEADS, 3 * HEADS + 1)
 REPEAT_TERMS = slice(_ITEM_TERMS.stop, _ITEM_TERMS.stop + 6)
 NEIGHBOUR_TERMS = slice(REPEAT_TERMS.stop, REPEAT_TERMS.stop + 2)
+TERMS = NEIGHBOUR_TERMS.stop
 
 
 def repeat_features(histories: Histories) -> PairFeatures:
@@ -42,7 +43,7 @@ class Blend(nn.Module):
 
     @staticmethod
     def initial() -> Tensor:
-        weights = torch.zeros(NEIGHBOUR_TERMS.stop)
+        weights = torch.zeros(TERMS)
         weights[CLICK : 3 * HEADS : HEADS] = 1
         weights[NEIGHBOUR_TERMS] = 0.5
         return weights

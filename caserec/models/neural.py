@@ -1,7 +1,7 @@
 """A network with its vocabulary: the CaseRec recommender, the user simulator and SASRec."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from typing import Self
 
 import numpy as np
@@ -14,31 +14,17 @@ from caserec.config.learning import Architecture
 from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary
 from caserec.models.base import Model, ModelState
 from caserec.models.baselines.networks import NETWORKS
-from caserec.models.blend import NEIGHBOUR_TERMS, REPEAT_TERMS, Blend, repeat_features
+from caserec.models.blend import Blend
+from caserec.models.catalogue import Catalogue, Descriptions
 from caserec.models.content import ContentEncoder
-from caserec.models.neighbours import Neighbours, PairFeatures
+from caserec.models.likeness import tag_rarity
+from caserec.models.neighbours import Neighbours
 from caserec.models.network import ItemTable, Moments
-from caserec.models.prior import HEADS, RESPONSE, TrendPrior, count_prior, item_prior
+from caserec.models.prior import HEADS, TrendPrior, count_prior, item_prior
+from caserec.models.reranker import Reranker
+from caserec.models.scoring import NeuralReading
 from caserec.models.windows import Windows, gap_buckets, latest_windows
 from caserec.trends import Snapshot
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """A model's view of a snapshot's items. Each table ends with a row for `UNKNOWN`."""
-
-    snapshot: Snapshot
-    table: ItemTable
-    is_new: Tensor  # not in the model's vocabulary
-    neighbours: Neighbours
-    prior: Tensor  # [items, heads]
-    offsets: Tensor  # the part of each score that is the same for every user
-
-    def pair_terms(self, histories: Histories) -> list[tuple[slice, PairFeatures]]:
-        return [
-            (REPEAT_TERMS, repeat_features(histories)),
-            (NEIGHBOUR_TERMS, self.neighbours.features(histories)),
-        ]
 
 
 class NeuralModel(nn.Module, Model):
@@ -65,6 +51,7 @@ class NeuralModel(nn.Module, Model):
             architecture, rewards, len(items), len(content.tags), content.projection.shape[1]
         )
         self.blend = Blend()
+        self.reranker: Reranker | None = None
         self.neighbours = Neighbours.none(len(items))
         self.trained_heads = [False] * HEADS
         self.trend = trend
@@ -105,6 +92,9 @@ class NeuralModel(nn.Module, Model):
         self.blend.weights = weights
         self._catalogue = None
 
+    def set_reranker(self, reranker: Reranker) -> None:
+        self.reranker = reranker.to(self.device)
+
     def count_neighbours(self, histories: Histories, items: Vocabulary) -> None:
         if self.architecture.reads_context:
             self.neighbours = Neighbours.count(histories, self.items.encode(items.ids), len(self.items))
@@ -122,6 +112,8 @@ class NeuralModel(nn.Module, Model):
     def place(self, device: torch.device) -> None:
         """The trend model and the blend stay on the CPU, with the snapshots and requests that they read."""
         self.network.to(device)
+        if self.reranker:
+            self.reranker.to(device)
         self.item_tags, self.item_dense = self.item_tags.to(device), self.item_dense.to(device)
         self._catalogue = None
 
@@ -134,26 +126,30 @@ class NeuralModel(nn.Module, Model):
         cached = self._catalogue
         if cached is not None and cached.snapshot is snapshot:
             return cached
-        if cached is not None and cached.snapshot.items is snapshot.items:
-            table, is_new, neighbours = cached.table, cached.is_new, cached.neighbours
-        else:
-            ids = torch.from_numpy(np.append(self.items.encode(snapshot.items.ids), UNKNOWN))
-            is_new, neighbours = ids == UNKNOWN, self.neighbours.renumbered(ids)
-            tags, dense = self.item_tags[ids].cpu(), self.item_dense[ids].cpu()
-            new_items = Vocabulary(snapshot.items.ids.filter(is_new[:-1].numpy()))
-            new = is_new[:-1].nonzero()[:, 0]
-            tags[new], dense[new] = self.content.encode(snapshot.features, new_items)
-            table = self.network.items(*(tensor.to(self.device) for tensor in (ids, tags, dense)))
-        prior = torch.zeros(len(is_new), HEADS)
+        same_items = cached is not None and cached.snapshot.items is snapshot.items
+        items = cached.items if cached and same_items else self._describe(snapshot)
+        prior = torch.zeros(len(items.is_new), HEADS)
         if self.architecture.reads_context:
             prior[:-1] = item_prior(self.trend, snapshot)
             prior[-1] = prior[:-1].median(0).values
-        is_new, prior = is_new.to(self.device), prior.to(self.device)
-        offsets = self.blend.offsets(table.bias, prior, is_new)
+        prior = prior.to(self.device)
+        offsets = self.blend.offsets(items.table.bias, prior, items.is_new)
         if not self.architecture.reads_context:
-            offsets[is_new] = -torch.inf
-        self._catalogue = Catalogue(snapshot, table, is_new, neighbours, prior, offsets)
+            offsets[items.is_new] = -torch.inf
+        self._catalogue = Catalogue(snapshot, items, prior, offsets)
         return self._catalogue
+
+    def _describe(self, snapshot: Snapshot) -> Descriptions:
+        ids = torch.from_numpy(np.append(self.items.encode(snapshot.items.ids), UNKNOWN))
+        is_new, neighbours = ids == UNKNOWN, self.neighbours.renumbered(ids)
+        tags, dense = self.item_tags[ids].cpu(), self.item_dense[ids].cpu()
+        new_items = Vocabulary(snapshot.items.ids.filter(is_new[:-1].numpy()))
+        new = is_new[:-1].nonzero()[:, 0]
+        tags[new], dense[new] = self.content.encode(snapshot.features, new_items)
+        ids, is_new, tags, dense = (tensor.to(self.device) for tensor in (ids, is_new, tags, dense))
+        table, rarity = self.network.items(ids, tags, dense), tag_rarity(self.item_tags, len(self.content.tags))
+        used = tags[:, : max(int(tags.any(0).sum()), 1)].contiguous()
+        return Descriptions(table, is_new, neighbours, used, rarity, dense)
 
     def readable(self, requests: Requests) -> Requests:
         if not self.architecture.clicks_only:
@@ -173,14 +169,11 @@ class NeuralModel(nn.Module, Model):
         states = self.network.states(windows, table, moments)
         return torch.stack([head(states) for head in self.network.heads], dim=1)
 
-    @torch.no_grad()
+    def read(self, requests: Requests, snapshot: Snapshot) -> NeuralReading:
+        return NeuralReading(self, requests, snapshot)
+
     def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
-        requests, catalogue = self.readable(requests), self.catalogue(snapshot)
-        query = self.blend.query(self.queries(requests, catalogue.table))
-        scores = torch.addmm(catalogue.offsets[:-1], query, catalogue.table.outputs[:-1].T)
-        for terms, pairs in catalogue.pair_terms(requests.histories):
-            self.blend.add_pairs(scores, terms, pairs)
-        return scores
+        return self.read(requests, snapshot).scores()
 
     def response_states(self, requests: Requests, shown: Tensor, table: ItemTable) -> Tensor:
         """[requests, k, width]: the states from which the response to each shown item is predicted."""
@@ -189,14 +182,6 @@ class NeuralModel(nn.Module, Model):
             return self.network.states(windows, table, moments)[:, None]
         each = moments.select(moments.window.repeat_interleave(shown.shape[1]))
         return self.network.action_states(windows, table, each, shown.flatten()).unflatten(0, shown.shape)
-
-    @torch.no_grad()
-    def click_logits(self, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> Tensor | None:
-        if not self.trained_heads[RESPONSE]:
-            return None
-        catalogue, shown = self.catalogue(snapshot), torch.from_numpy(items).long().to(self.device)
-        states = self.response_states(self.readable(requests), shown, catalogue.table)
-        return self.network.click_logits(states, catalogue.table, shown) + catalogue.prior[shown, RESPONSE]
 
     def state(self) -> ModelState:
         return ModelState(
@@ -228,6 +213,8 @@ class NeuralModel(nn.Module, Model):
             TrendPrior() if "trend.linear.weight" in weights else None,
         )
         model.neighbours = Neighbours(weights.pop("neighbours.item"), weights.pop("neighbours.lift"))
+        if "reranker.mean" in weights:
+            model.set_reranker(Reranker(len(weights["reranker.mean"])))
         model.load_state_dict(weights)
         model.trained_heads = state.values["trained_heads"]
         return model.eval()

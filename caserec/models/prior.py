@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from caserec.histories import Histories
 from caserec.trends import HALF_LIFE_HOURS, HOUR, Snapshot
 
 # The heads, in the order of every table that has a column for each.
@@ -11,11 +12,17 @@ CLICK, EXPOSURE, RESPONSE = range(3)
 HEADS = 3
 
 _PRIOR_IMPRESSIONS = 20  # an item's click rate counts as much as the log's after this many impressions
+_PRIOR_USER_IMPRESSIONS = 8
 _OLD_HOURS = 7 * 24
 
 
 def smoothed_click_rate(impressions: np.ndarray, clicks: np.ndarray, overall: float) -> np.ndarray:
     return np.clip((clicks + _PRIOR_IMPRESSIONS * overall) / (impressions + _PRIOR_IMPRESSIONS), 1e-4, 0.999)
+
+
+def user_click_rates(histories: Histories, overall: float) -> np.ndarray:
+    low, high = np.searchsorted(histories.click_rows, [histories.start, histories.end])
+    return (high - low + _PRIOR_USER_IMPRESSIONS * overall) / (histories.lengths + _PRIOR_USER_IMPRESSIONS)
 
 
 def count_prior(snapshot: Snapshot) -> Tensor:

@@ -36,7 +36,7 @@ def gap_buckets(histories: Histories, start: np.ndarray, end: np.ndarray, now: n
     """Buckets of the time from the last row of each `start:end` until `now`."""
     if histories.time is None or now is None:
         return torch.full(end.shape, NO_GAP)
-    buckets = 1 + np.searchsorted(_GAP_EDGES, now - _read(histories.time, end - 1, end > start))
+    buckets = 1 + np.searchsorted(_GAP_EDGES, now - read_rows(histories.time, end - 1, end > start))
     return torch.from_numpy(np.where(end > start, buckets, NO_GAP))
 
 
@@ -58,14 +58,14 @@ def cut_windows(
     rows = first[:, None] + np.arange(padded_positions((end - first).max(initial=0), architecture) - 1)
     inside = rows < end[:, None]
     earlier, earlier_mask = _earlier_rows(histories, start, first, architecture)
-    times = None if histories.time is None else _read(histories.time, rows, inside)
+    times = None if histories.time is None else read_rows(histories.time, rows, inside)
     return Windows(
-        item=torch.from_numpy(_read(histories.item, rows, inside, UNKNOWN)),
-        feedback=torch.from_numpy(_read(histories.feedback, rows, inside)),
+        item=torch.from_numpy(read_rows(histories.item, rows, inside, UNKNOWN)),
+        feedback=torch.from_numpy(read_rows(histories.feedback, rows, inside)),
         gap=gap_buckets(histories, start[:, None], np.where(inside, rows, 0), times),
         length=torch.from_numpy(end - first),
-        earlier_item=torch.from_numpy(_read(histories.item, earlier, earlier_mask, UNKNOWN)),
-        earlier_feedback=torch.from_numpy(_read(histories.feedback, earlier, earlier_mask)),
+        earlier_item=torch.from_numpy(read_rows(histories.item, earlier, earlier_mask, UNKNOWN)),
+        earlier_feedback=torch.from_numpy(read_rows(histories.feedback, earlier, earlier_mask)),
         earlier_mask=torch.from_numpy(earlier_mask),
         final_feedback=torch.from_numpy(final_feedback.astype(np.int64)),
     )
@@ -86,10 +86,10 @@ def _earlier_rows(
     low, high = np.searchsorted(histories.click_rows, [start, first])
     clicks = high[:, None] + np.arange(-min((high - low).max(initial=0), architecture.earlier_clicks), 0)
     mask = clicks >= low[:, None]
-    return _read(histories.click_rows, clicks, mask), mask
+    return read_rows(histories.click_rows, clicks, mask), mask
 
 
-def _read(column: np.ndarray, rows: np.ndarray, mask: np.ndarray, padding: int = 0) -> np.ndarray:
+def read_rows(column: np.ndarray, rows: np.ndarray, mask: np.ndarray, padding: int = 0) -> np.ndarray:
     values = np.full(rows.shape, padding, dtype=np.int64)
     values[mask] = column[rows[mask]]
     return values

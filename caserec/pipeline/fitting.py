@@ -25,6 +25,7 @@ from caserec.training.loop import Curve, Validator, train
 from caserec.training.spectral import initialise_items
 from caserec.trends import HALF_LIFE_HOURS
 from caserec.tuning.blend import fit_blend
+from caserec.tuning.reranker import fit_reranker
 
 FINE_TUNING_RATE = 0.3  # of the learning rate, for training that goes on from finished weights
 BLEND_CASES = 20_000
@@ -91,9 +92,13 @@ def fit_simulator(experiment: Experiment, trend: TrendPrior | None) -> Fitted:
     return fit_network(experiment, "simulator", experiment.settings.simulator, trend, validate)
 
 
-def blended(experiment: Experiment, fitted: Fitted) -> Fitted:
-    fitted.network.count_neighbours(experiment.dataset.training, experiment.dataset.items)
-    fit_blend(fitted.network, fitted.recommender, experiment.validation.sample(BLEND_CASES))
+def blended(experiment: Experiment, fitted: Fitted, allowed_loss: float | None = None) -> Fitted:
+    """Fit what goes on top of a trained network. For `allowed_loss`, see `fit_reranker`."""
+    model, cases = fitted.network, experiment.validation.sample(BLEND_CASES)
+    model.count_neighbours(experiment.dataset.training, experiment.dataset.items)
+    fit_blend(model, fitted.recommender, cases.sample(BLEND_CASES // 2))
+    if model.architecture.reads_context:
+        fit_reranker(model, fitted.recommender, cases, experiment.settings.seed, allowed_loss)
     return fitted
 
 

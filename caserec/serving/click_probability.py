@@ -4,12 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caserec.histories import UNKNOWN, Requests
-from caserec.models.base import Model
-from caserec.models.prior import smoothed_click_rate
-from caserec.trends import Snapshot
-
-_PRIOR_USER_IMPRESSIONS = 8
+from caserec.histories import UNKNOWN
+from caserec.models.base import Reading
+from caserec.models.prior import smoothed_click_rate, user_click_rates
 
 
 def _log_odds(chance: np.ndarray | float) -> np.ndarray:
@@ -26,20 +23,17 @@ class Calibration:
     weights: tuple[float, ...] = (0.0, 1.0, 1.0, 1.0, 0.0)
 
     @staticmethod
-    def evidence(model: Model, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> np.ndarray:
+    def evidence(reading: Reading, items: np.ndarray) -> np.ndarray:
         """[requests, k, 5]: a constant, the log's log-odds, and what each source adds to those before."""
-        overall, histories, known = snapshot.click_rate, requests.histories, items != UNKNOWN
+        snapshot, known = reading.snapshot, items != UNKNOWN
+        overall = snapshot.click_rate
         counts = (snapshot.impressions[-1][items] * known, snapshot.clicks[-1][items] * known)
-        rows, owner = histories.rows()
-        clicks = np.bincount(owner, histories.clicked[rows], len(histories))
-        user_rate = (clicks + _PRIOR_USER_IMPRESSIONS * overall) / (
-            histories.lengths + _PRIOR_USER_IMPRESSIONS
-        )
+        user_rate = user_click_rates(reading.requests.histories, overall)
         evidence = np.zeros((*items.shape, 5))
         evidence[..., 1] = _log_odds(overall)
         evidence[..., 2] = _log_odds(smoothed_click_rate(*counts, overall)) - _log_odds(overall)
         evidence[..., 3] = _log_odds(user_rate[:, None]) - _log_odds(overall)
-        logits = model.click_logits(requests, items, snapshot)
+        logits = reading.click_logits(items)
         if logits is not None:
             evidence[..., 4] = logits.cpu().numpy() - evidence.sum(-1)
         evidence[..., 0] = 1

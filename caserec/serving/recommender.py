@@ -1,5 +1,6 @@
 """Histories in, top-k out. Evaluation, the registered model and the server all come through here."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary, ranges
-from caserec.models.base import Model
+from caserec.models.base import Model, Reading
 from caserec.serving.click_probability import Calibration
 from caserec.trends import Snapshot
 
@@ -16,8 +17,10 @@ SeenFilter = Literal["shown", "clicked", "nothing"]
 Pairs = tuple[np.ndarray, np.ndarray]  # requests, in order, and an item for each
 
 MAX_HISTORY = 2000  # impressions that models and the seen-item filter look back over
+SHORTLIST = 100  # items that a reranker looks at
 _BATCH_SCORES = 2**22
 _BATCH_REQUESTS = 256
+_BELOW = 0.001
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Lists:
 
     items: np.ndarray
     scores: np.ndarray
+    chances: np.ndarray  # of a click if shown; NaN unless they were asked for
 
 
 @dataclass(frozen=True)
@@ -41,36 +45,69 @@ class Recommender:
         k: int,
         candidates: Pairs | None = None,
         exclusions: Pairs | None = None,
+        with_chances: bool = False,
     ) -> Lists:
         """A request that names candidates gets only those, whether or not it has seen them."""
-        k = min(k, len(snapshot.items))
-        lists = Lists(np.empty((len(requests), k), np.int64), np.empty((len(requests), k), np.float32))
+        shape = (len(requests), min(k, len(snapshot.items)))
+        lists = Lists(np.empty(shape, np.int64), np.empty(shape, np.float32), np.full(shape, np.nan))
+        for batch, reading, items, scores in self.shortlists(requests, snapshot, k, candidates, exclusions):
+            if reading.reranks:
+                items, scores = _reranked(reading, items, scores)
+            lists.items[batch], lists.scores[batch] = items[:, :k], scores[:, :k]
+            if with_chances:
+                lists.chances[batch] = self.calibration.probability(Calibration.evidence(reading, items[:, :k]))
+        return lists
+
+    def shortlists(
+        self,
+        requests: Requests,
+        snapshot: Snapshot,
+        k: int,
+        candidates: Pairs | None = None,
+        exclusions: Pairs | None = None,
+        as_shares: bool = False,
+    ) -> Iterator[tuple[np.ndarray, Reading, np.ndarray, np.ndarray]]:
+        """For each batch, the best items allowed by the model's first scores. A reranker gets log shares."""
         for batch in batches(requests, len(snapshot.items)):
             seen = visible(requests.select(batch), snapshot.items)
-            scores = self.model.score(seen, snapshot)
+            reading = self.model.read(seen, snapshot)
+            scores = reading.scores()
             named, item = _within(candidates, batch)
             restricted, (named, item) = np.unique(named), _known(named, item)
             # A candidate that the model cannot score still belongs in the list, at its end.
             candidate_scores = scores[named, item].clamp(min=torch.finfo(scores.dtype).min)
             scores[:, snapshot.unknown_items] = -torch.inf
+            total = 0
+            if reading.reranks or as_shares:
+                total = scores.logsumexp(1, keepdim=True).nan_to_num(neginf=0).cpu().numpy()
             hide_seen(scores, seen.histories, self.hide_seen)
             scores[restricted] = -torch.inf
             scores[named, item] = candidate_scores
             scores[_known(*_within(exclusions, batch))] = -torch.inf
-            lists.items[batch], lists.scores[batch] = top_k(scores, k)
-        return lists
+            items, best = top_k(scores, min(max(k, SHORTLIST * reading.reranks), scores.shape[1]))
+            yield batch, reading, items, best - total
 
     def click_evidence(self, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> np.ndarray:
         evidence = np.empty((*items.shape, len(self.calibration.weights)))
         for batch in batches(requests, items.shape[1]):
-            evidence[batch] = Calibration.evidence(
-                self.model, visible(requests.select(batch), snapshot.items), items[batch], snapshot
-            )
+            reading = self.model.read(visible(requests.select(batch), snapshot.items), snapshot)
+            evidence[batch] = Calibration.evidence(reading, items[batch])
         return evidence
 
     def click_probability(self, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> np.ndarray:
         """[requests, k]: the chance of a click on each item if it is shown."""
         return self.calibration.probability(self.click_evidence(requests, items, snapshot))
+
+
+def _reranked(reading: Reading, items: np.ndarray, log_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shortlist in its new order. Anything after it keeps its order, and stays below."""
+    short, listed = items[:, :SHORTLIST], items[:, :SHORTLIST] != UNKNOWN
+    given = torch.from_numpy(np.where(listed, log_share[:, :SHORTLIST], 0))
+    scores = np.where(listed, reading.rerank(short, given).cpu().numpy(), -np.inf)
+    order = np.lexsort((short, -scores))
+    short, scores = np.take_along_axis(short, order, 1), np.take_along_axis(scores, order, 1)
+    shift = np.where(listed[:, -1:], scores[:, -1:], 0) - given[:, -1:].numpy() - _BELOW
+    return np.hstack([short, items[:, SHORTLIST:]]), np.hstack([scores, log_share[:, SHORTLIST:] + shift])
 
 
 def hide_seen(scores: Tensor, histories: Histories, which: SeenFilter) -> None:

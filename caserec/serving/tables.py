@@ -67,15 +67,14 @@ class Predictor:
         self, requests: Requests, k: int, candidates: Pairs | None = None, exclusions: Pairs | None = None
     ) -> dict[str, Any]:
         """The columns of the lists, with each request's number as its `user_id`."""
-        lists = self.recommender.recommend(requests, self.snapshot, k, candidates, exclusions)
-        chances = self.recommender.click_probability(requests, lists.items, self.snapshot)
+        lists = self.recommender.recommend(requests, self.snapshot, k, candidates, exclusions, with_chances=True)
         request, place = np.nonzero(lists.items != UNKNOWN)
         return {
             "user_id": request,
             "rank": place + 1,
             "item_id": self.snapshot.items.ids.take(lists.items[request, place]),
             "score": lists.scores[request, place].astype(np.float64),
-            "click_probability": chances[request, place],
+            "click_probability": lists.chances[request, place],
         }
 
     def _lists(self, rows: RequestRows, users: np.ndarray, k: int, now: Now, timed: bool) -> Arrays:
