@@ -13,12 +13,12 @@ from caserec.study.design import PRETRAINED, ROUNDS, SIMULATOR, Design, Fit, Row
 from caserec.study.pieces import Pieces
 
 # Seconds on one AMD EPYC core.
-_LAYER = 3e-6  # a token's forward pass through a layer of width 64
-_LOGIT = 3e-9  # scoring an item for a target or a case, at width 64
-_EPOCH = 1.5  # a hundred optimiser steps, however small
+_LAYER = 1.2e-6  # a token's forward pass through a layer of width 64
+_LOGIT = 4e-9  # scoring an item for a target or a case, at width 64
+_EPOCH = 1.0  # a hundred optimiser steps, however small
 _TASK = 4.0
 _TOKENS = {"decision": 3, "state-action": 2}
-_PASSES = {"fearec": 3, "sqn": 1.5}
+_PASSES = {"fearec": 3.5, "core": 1.5, "sqn": 1.5}
 
 
 def announce(design: Design, pieces: Pieces, profile: dict[str, Any]) -> None:
@@ -33,8 +33,8 @@ def announce(design: Design, pieces: Pieces, profile: dict[str, Any]) -> None:
         return
     time = f"{seconds / 3600:.1f} hours" if seconds > 7200 else count(round(seconds / 60) or 1, "minute")
     say(
-        f"{size} each: {count(len(fits), 'fit')} to do. That is roughly {time} of one core's time, "
-        "and may be half or twice that. Cores work side by side, and a stopped study keeps its fits."
+        f"{size} each: {count(len(fits), 'fit')} to do. That is roughly {time} of one core's time, or "
+        "less if training stops early. Cores work side by side, and a stopped study keeps its fits."
     )
 
 
@@ -117,4 +117,4 @@ class Rates:
 
 def _position(model: ModelSettings) -> float:
     tokens = _TOKENS.get(model.tokeniser, 1)
-    return _LAYER * model.width / 64 * (model.layers * tokens + (tokens > 1) * model.state_length / 5)
+    return _LAYER * model.width / 64 * (model.layers * tokens + (tokens > 1) * 0.7 * model.state_length)
