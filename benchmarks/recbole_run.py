@@ -22,6 +22,7 @@ RECIPE = {
     "learning_rate": 0.003,
     "hidden_dropout_prob": 0.2,
     "attn_dropout_prob": 0.2,
+    "mask_ratio": 0.4,
 }
 PLUMBING = {
     "data_path": ".",

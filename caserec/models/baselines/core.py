@@ -46,4 +46,5 @@ class Core(Network):
         weights = (importance.mT + causal[0, :, 1:, 1:]).softmax(-1)  # [windows, prefixes, clicks]
         means = weights @ self.dropout(lookup(items.inputs, windows.item))
         directions = functional.pad(functional.normalize(means.float(), dim=-1), (0, 0, 1, 0))
-        return moments.read(directions) / self.log_temperature.exp()
+        # The softmax runs at the precision of the states.
+        return (moments.read(directions) / self.log_temperature.exp()).to(means.dtype)
