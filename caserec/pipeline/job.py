@@ -43,12 +43,15 @@ class Job:
 
     @contextmanager
     def champion(self) -> Iterator[StoredModel | None]:
+        if not self.plan.champion:
+            yield None
+            return
         from caserec.tracking.registry import Registry
         from caserec.tracking.store import connect
 
         with tempfile.TemporaryDirectory() as scratch:
-            registry, version = Registry(connect(), self.plan.settings.model_name), self.plan.champion
-            yield StoredModel(registry.download(version, Path(scratch))) if version else None
+            registry = Registry(connect(), self.plan.settings.model_name)
+            yield StoredModel(registry.download(self.plan.champion, Path(scratch)))
 
     def prepare(self) -> bytes:
         """The trend model, which the simulator and the recommender share."""
@@ -62,15 +65,17 @@ class Job:
         return fitting.fit_simulator(self.experiment, unpack_trend(trend)).pack()
 
     def pretrain(self, trend: bytes) -> bytes:
+        if self.plan.warm:
+            with self.champion() as champion:
+                assert champion is not None
+                return warm_start(self.experiment, champion).pack()
         _share_cores()
         return fitting.pretrain(self.experiment, unpack_trend(trend)).pack()
 
     def plan_shards(self) -> list[list[int]]:
         return rounds.plan_shards(self.experiment)
 
-    def augment(self, blocks: list[int], trend: bytes, simulator: bytes, pretrained: bytes) -> bytes | None:
-        if not blocks:
-            return None
+    def augment(self, blocks: list[int], trend: bytes, simulator: bytes, pretrained: bytes) -> bytes:
         _share_cores()
         generated = self._augmenter(trend, simulator).counterfactuals(
             Fitted.unpack(pretrained).network, 1, blocks
@@ -95,15 +100,11 @@ class Job:
 
     def evaluate(self, models: Sequence[bytes], simulator: bytes) -> tuple[bytes, bytes]:
         """The challenger, and the evaluation: its results, its test ranks and the gate's verdict."""
-        from caserec.pipeline.recording import record_results
-        from caserec.tracking.runs import Run
-
         truth = World().click_probability if self.plan.settings.is_demo else None
         fitted_simulator = Fitted.unpack(simulator) if simulator else None
         comparison = compare(self.experiment, list(map(Fitted.unpack, models)), fitted_simulator, truth)
         with self.champion() as champion:
             verdict = judge(self.experiment, comparison, champion)
-        record_results(Run.open(self.plan.run_id), comparison.results)
         values = {"results": comparison.results, "verdict": asdict(verdict)}
         return comparison.challenger.pack(), pack(
             values, {"test_ranks": comparison.test_ranks[comparison.challenger.name]}
@@ -114,45 +115,23 @@ class Job:
 
     def register(self, challenger: bytes, evaluation: bytes) -> tuple[dict[str, Any], str]:
         """The run's results, whole, and its HTML report."""
+        from caserec.pipeline.recording import record_results
         from caserec.pipeline.release import release
         from caserec.report import render_report
         from caserec.tracking.runs import Run
 
         values, arrays, _ = unpack(evaluation)
-        verdict = Verdict(**values["verdict"])
+        run, verdict = Run.open(self.plan.run_id), Verdict(**values["verdict"])
+        record_results(run, values["results"])
         outcome = release(
             self.plan, self.experiment, Fitted.unpack(challenger), arrays["test_ranks"], verdict
         )
         results = values["results"] | {"registration": outcome, "profile": self.experiment.dataset.profile}
-        run = Run.open(self.plan.run_id)
         run.attach_json("results.json", results)
         report = render_report(results)
         run.attach_text("report.html", report)
         run.finish()
         return results, report
-
-
-class WarmJob(Job):
-    """A retrain from the champion's weights. `catch_up` does most of the work, on the newest rows."""
-
-    def prepare(self) -> bytes:
-        return b""
-
-    def train_simulator(self, trend: bytes) -> bytes:
-        return b""
-
-    def pretrain(self, trend: bytes) -> bytes:
-        with self.champion() as champion:
-            assert champion is not None
-            return warm_start(self.experiment, champion).pack()
-
-    def plan_shards(self) -> list[list[int]]:
-        return [[]]
-
-    def train_recommender(
-        self, shards: Sequence[bytes | None], trend: bytes, simulator: bytes, pretrained: bytes
-    ) -> list[bytes]:
-        return [pretrained]
 
 
 def _share_cores() -> None:
