@@ -24,8 +24,8 @@ def answer_all(predictor: Predictor, queries: Sequence[Query]) -> list[Items]:
     now = np.array([instant(query.now) if query.now else predictor.snapshot.time for query in queries])
     lists = predictor.predict(columns, max(query.k for query in queries), now)
     answers: list[Items] = [[] for _ in queries]
-    for values in zip(*(column.tolist() for column in lists.values()), strict=True):
-        item = dict(zip(lists, values, strict=True))
+    for row in zip(*(column.tolist() for column in lists.values()), strict=True):
+        item = dict(zip(lists, row, strict=True))
         answers[item.pop("user_id")].append(item)
     return [
         [] if query.candidates == [] else items[: query.k]
