@@ -1,5 +1,7 @@
 """The causal transformer that every neural model shares (eq. 11)."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,6 +9,14 @@ from torch.nn import functional
 from caserec.config.learning import Architecture
 
 _ALL = slice(None)
+Wanted = slice | Tensor  # tokens: the same in every window, or one for each
+Past = Callable[[Tensor], Tensor]  # puts earlier tokens' queries, keys and values before the new ones
+
+
+def _pick(x: Tensor, wanted: Wanted) -> Tensor:
+    if isinstance(wanted, slice):
+        return x[:, wanted]
+    return x.expand(len(wanted), *x.shape[1:])[torch.arange(len(wanted), device=x.device), wanted, None]
 
 
 class Dropout(nn.Module):
@@ -55,15 +65,16 @@ class Block(nn.Module):
             nn.Linear(2 * width, width),
         )
 
-    def forward(self, x: Tensor, mask: Tensor, wanted: slice = _ALL) -> Tensor:
-        x = x[:, wanted] + self.dropout(self.attention_out(self.mix(self.attention_in(x), mask, wanted)))
+    def forward(self, x: Tensor, mask: Tensor, wanted: Wanted = _ALL, past: Past | None = None) -> Tensor:
+        projected = past(self.attention_in(x)) if past else self.attention_in(x)
+        x = _pick(x, wanted) + self.dropout(self.attention_out(self.mix(projected, mask, wanted)))
         return x + self.dropout(self.feed_forward(x))
 
-    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: slice) -> Tensor:
+    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: Wanted) -> Tensor:
         """[windows, wanted tokens, width] from [windows, tokens, 3 * width]."""
-        by_head = query_key_value.unflatten(-1, (3, self.heads, -1))
-        query, key, value = (part.transpose(1, 2) for part in by_head.unbind(2))
-        return _attend(query[:, :, wanted], key, value, mask[:, :, wanted]).transpose(1, 2).flatten(2)
+        query, key, value = query_key_value.unflatten(-1, (3, self.heads, -1)).unbind(2)
+        parts = (_pick(query, wanted), key, value, _pick(mask.transpose(1, 2), wanted))
+        return _attend(*(part.transpose(1, 2) for part in parts)).transpose(1, 2).flatten(2)
 
 
 class Backbone(nn.Module):
@@ -74,10 +85,12 @@ class Backbone(nn.Module):
         self.norm_in = nn.LayerNorm(architecture.width)
         self.norm_out = nn.LayerNorm(architecture.width)
 
-    def forward(self, tokens: Tensor, mask: Tensor, wanted: slice = _ALL) -> Tensor:
+    def forward(
+        self, tokens: Tensor, mask: Tensor, wanted: Wanted = _ALL, past: Sequence[Past] = ()
+    ) -> Tensor:
         """[windows, tokens, width] in, and the wanted tokens out. The mask is added to attention logits."""
         x = self.dropout(self.norm_in(tokens))
-        *earlier, last = self.blocks
-        for block in earlier:
-            x = block(x, mask)
-        return self.norm_out(last(x, mask, wanted))
+        for number, block in enumerate(self.blocks, 1):
+            passed_on = wanted if number == len(self.blocks) else slice(-x.shape[1], None)
+            x = block(x, mask, passed_on, past[number - 1] if past else None)
+        return self.norm_out(x)

@@ -27,6 +27,10 @@ class Descriptions:
         """Unit vectors: the learned ones, and the items' own if they have any."""
         return [functional.normalize(part) for part in (self.table.outputs, self.dense) if part.shape[1]]
 
+    @cached_property
+    def input_directions(self) -> Tensor:
+        return functional.normalize(self.table.inputs[:-1])
+
 
 @dataclass(frozen=True)
 class Catalogue:

@@ -27,7 +27,10 @@ class Recent:
         age = np.arange(np.clip(histories.lengths.max(), 1, _RECENT))
         rows = histories.end[:, None] - 1 - age
         shown = rows >= histories.start[:, None]
-        item, clicked = read_rows(histories.item, rows, shown, UNKNOWN), read_rows(histories.clicked, rows, shown)
+        item, clicked = (
+            read_rows(histories.item, rows, shown, UNKNOWN),
+            read_rows(histories.clicked, rows, shown),
+        )
         shown, clicked = item != UNKNOWN, clicked * (item != UNKNOWN)
         views = [shown, clicked, shown * 0.8**age, clicked * 0.6 ** (clicked.cumsum(1) - 1)]
         weight = np.stack(views, axis=2, dtype=np.float32)
@@ -46,7 +49,9 @@ class Recent:
         offset = torch.arange(len(items), device=items.device)[:, None, None] * len(rarity)
         seen, listed = lookup(tags, self.item), lookup(tags, items)
         weight = self.weight[:, :, None].expand(*seen.shape, _VIEWS).reshape(-1, _VIEWS)
-        shares = weight.new_zeros(len(items) * len(rarity), _VIEWS).index_add_(0, (seen + offset).flatten(), weight)
+        shares = weight.new_zeros(len(items) * len(rarity), _VIEWS).index_add_(
+            0, (seen + offset).flatten(), weight
+        )
         lift = (lookup(shares, listed + offset) * rarity[listed, None]).log1p_()
         return torch.cat([lift.sum(2), lift.amax(2)], dim=2)
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from caserec.config.learning import Architecture
-from caserec.models.backbone import Backbone
+from caserec.models.backbone import Backbone, Past
 from caserec.models.prior import HEADS, RESPONSE
 from caserec.models.tokenisers import TOKENISERS, StateActionTokeniser, lookup, small_embedding
 from caserec.models.windows import GAP_BUCKETS, Windows
@@ -88,10 +88,20 @@ class Network(nn.Module):
         """[moments, width]: what the network makes of the history at each moment."""
         tokens = self.tokeniser(windows, items.inputs)
         outputs = self.backbone(tokens, self.tokeniser.mask(tokens), self.tokeniser.states)
-        states = moments.read(outputs)
-        if self.architecture.reads_context:
-            return states * (1 + self.waited(moments.gap))
-        return states
+        return self.after_waiting(moments.read(outputs), moments.gap)
+
+    def final_states(
+        self, windows: Windows, moments: Moments, items: ItemTable, past: Sequence[Past] = ()
+    ) -> Tensor:
+        """`states` for one moment in each window, which spares most of the last block's work."""
+        if self.architecture.tokeniser != "impression":
+            return self.states(windows, items, moments)
+        tokens = self.tokeniser(windows, items.inputs)
+        outputs = self.backbone(tokens, self.tokeniser.mask(tokens), moments.position, past)
+        return self.after_waiting(outputs[:, 0], moments.gap)
+
+    def after_waiting(self, states: Tensor, gap: Tensor) -> Tensor:
+        return states * (1 + self.waited(gap)) if self.architecture.reads_context else states
 
     def action_states(self, windows: Windows, items: ItemTable, moments: Moments, shown: Tensor) -> Tensor:
         """The paper's simulator: the output at an action token for each shown item.

@@ -147,7 +147,10 @@ class NeuralModel(nn.Module, Model):
         new = is_new[:-1].nonzero()[:, 0]
         tags[new], dense[new] = self.content.encode(snapshot.features, new_items)
         ids, is_new, tags, dense = (tensor.to(self.device) for tensor in (ids, is_new, tags, dense))
-        table, rarity = self.network.items(ids, tags, dense), tag_rarity(self.item_tags, len(self.content.tags))
+        table, rarity = (
+            self.network.items(ids, tags, dense),
+            tag_rarity(self.item_tags, len(self.content.tags)),
+        )
         used = tags[:, : max(int(tags.any(0).sum()), 1)].contiguous()
         return Descriptions(table, is_new, neighbours, used, rarity, dense)
 
@@ -166,7 +169,7 @@ class NeuralModel(nn.Module, Model):
     def queries(self, requests: Requests, table: ItemTable) -> Tensor:
         """[requests, heads, width]: each head scores an item by its dot product with these."""
         windows, moments = self.present(requests)
-        states = self.network.states(windows, table, moments)
+        states = self.network.final_states(windows, moments, table)
         return torch.stack([head(states) for head in self.network.heads], dim=1)
 
     def read(self, requests: Requests, snapshot: Snapshot) -> NeuralReading:
@@ -179,7 +182,7 @@ class NeuralModel(nn.Module, Model):
         """[requests, k, width]: the states from which the response to each shown item is predicted."""
         windows, moments = self.present(requests)
         if self.architecture.tokeniser != "state-action":
-            return self.network.states(windows, table, moments)[:, None]
+            return self.network.final_states(windows, moments, table)[:, None]
         each = moments.select(moments.window.repeat_interleave(shown.shape[1]))
         return self.network.action_states(windows, table, each, shown.flatten()).unflatten(0, shown.shape)
 

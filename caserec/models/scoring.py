@@ -33,8 +33,7 @@ class NeuralReading(Reading):
     @cached_property
     @torch.no_grad()
     def _states(self) -> Tensor:
-        windows, moments = self.model.present(self.requests)
-        return self.model.network.states(windows, self.catalogue.table, moments)
+        return self.model.network.final_states(*self.model.present(self.requests), self.catalogue.table)
 
     @cached_property
     @torch.no_grad()
@@ -60,7 +59,9 @@ class NeuralReading(Reading):
 
     def scores(self) -> Tensor:
         blend, catalogue = self.model.blend, self.catalogue
-        scores = torch.addmm(catalogue.offsets[:-1], blend.query(self._queries), catalogue.table.outputs[:-1].T)
+        scores = torch.addmm(
+            catalogue.offsets[:-1], blend.query(self._queries), catalogue.table.outputs[:-1].T
+        )
         for terms, pairs in self._pairs:
             blend.add_pairs(scores, terms, pairs)
         return scores
@@ -69,7 +70,9 @@ class NeuralReading(Reading):
         """[requests, k, terms], in the order of the blend's weights."""
         catalogue, listed = self.catalogue, self._on_device(items)
         products = lookup(catalogue.table.outputs, listed) @ self._queries.mT
-        parts = (lookup(part, listed) for part in (catalogue.table.bias, catalogue.prior, catalogue.items.is_new))
+        parts = (
+            lookup(part, listed) for part in (catalogue.table.bias, catalogue.prior, catalogue.items.is_new)
+        )
         terms = torch.cat([products, Blend.item_terms(*parts)], dim=2)
         terms[..., : 2 * HEADS] *= terms.new_tensor(2 * self.model.trained_heads)
         paired = np.zeros((*items.shape, TERMS - terms.shape[2]), np.float32)
@@ -102,7 +105,9 @@ class NeuralReading(Reading):
         """Of the next click, were every item as likely to be shown."""
         logits = self.click_logits(items)
         assert logits is not None
-        return functional.logsigmoid(logits) - (self._click_rates[:, None] * self.snapshot.catalogue_size).log()
+        return (
+            functional.logsigmoid(logits) - (self._click_rates[:, None] * self.snapshot.catalogue_size).log()
+        )
 
     @torch.no_grad()
     def rerank(self, items: np.ndarray, log_share: Tensor) -> Tensor:

@@ -43,22 +43,27 @@ class ImpressionTokeniser(Tokeniser):
         # A skipped item says something other than a clicked one, which a sum alone cannot express.
         self.feedback_scale = small_embedding(len(rewards), architecture.width)
 
+    def embed(self, vectors: Tensor, item: Tensor, feedback: Tensor, gap: Tensor) -> Tensor:
+        tokens = torch.addcmul(
+            self.feedback(feedback), lookup(vectors, item), 1 + self.feedback_scale(feedback)
+        )
+        return tokens + self.gap(gap) if self.architecture.reads_context else tokens
+
     def forward(self, windows: Windows, vectors: Tensor) -> Tensor:
-        tokens = lookup(vectors, windows.item) * (1 + self.feedback_scale(windows.feedback))
-        tokens = tokens + self.feedback(windows.feedback)
-        if self.architecture.reads_context:
-            tokens = tokens + self.gap(windows.gap)
+        tokens = self.embed(vectors, windows.item, windows.feedback, windows.gap)
         weight = windows.earlier_mask / windows.earlier_mask.sum(1, keepdim=True).clamp(min=1).sqrt()
         earlier = (lookup(vectors, windows.earlier_item) * weight[..., None]).sum(1, keepdim=True)
         return torch.cat([earlier + self.start, tokens], dim=1)
 
     def mask(self, tokens: Tensor) -> Tensor:
+        positions = torch.arange(tokens.shape[1], device=tokens.device)[None]
+        return self.fading(positions, positions)
+
+    def fading(self, looking: Tensor, seen: Tensor) -> Tensor:
         """Each head's attention fades with distance at its own rate (ALiBi); the first token never fades."""
-        index = torch.arange(tokens.shape[1], device=tokens.device)
-        distance = index[:, None] - index
-        slopes = torch.logspace(-1, -7, self.architecture.heads, base=2, device=tokens.device)
-        fading = -slopes[:, None, None] * (distance * (index > 0))
-        return super().mask(tokens) + fading
+        distance = (looking[:, :, None] - seen[:, None])[:, None]
+        slopes = torch.logspace(-1, -7, self.architecture.heads, base=2, device=seen.device)[:, None, None]
+        return torch.where(distance < 0, -torch.inf, -slopes * (distance * (seen > 0)[:, None, None]))
 
 
 class ClickTokeniser(Tokeniser):

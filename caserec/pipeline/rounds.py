@@ -11,8 +11,8 @@ import numpy as np
 
 from caserec.augmentation.blocks import Round
 from caserec.augmentation.rollout import Rollout
-from caserec.augmentation.strategies import RandomStrategy, SelfImprovingStrategy, Strategy
 from caserec.errors import CaserecError
+from caserec.evaluation.gate import AUGMENTATION_ALLOWANCE
 from caserec.histories import Histories
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import TrendPrior
@@ -54,22 +54,19 @@ class Augmenter:
     def priors(self) -> PriorTable:
         return self.experiment.priors(self.trend)
 
+    def rollout(self, recommender: NeuralModel) -> Rollout:
+        run, snapshot = self.experiment, self.experiment.replay.end_of_training
+        return Rollout(
+            recommender, self.simulator, snapshot, self.priors, run.hide_seen, run.settings.augmentation
+        )
+
     def counterfactuals(
         self, recommender: NeuralModel, number: int, blocks: Iterable[int] | None = None
     ) -> list[Histories]:
-        experiment, settings = self.experiment, self.experiment.settings.augmentation
-        snapshot = experiment.replay.end_of_training
-        strategy: Strategy = RandomStrategy()
-        if settings.strategy == "self-improving":
-            strategy = SelfImprovingStrategy(recommender, snapshot, settings.noise)
-        reads_priors = recommender.architecture.reads_context
-        rollout = Rollout(
-            strategy, self.simulator, snapshot, self.priors, reads_priors, experiment.hide_seen, settings
-        )
-        plan = plan_round(experiment, number)
+        plan = plan_round(self.experiment, number)
         blocks = range(plan.blocks) if blocks is None else list(blocks)
         progress, generated = Progress(f"counterfactuals, round {number}"), []
-        for done, histories in enumerate(plan.generate(rollout, blocks), 1):
+        for done, histories in enumerate(plan.generate(self.rollout(recommender), blocks), 1):
             generated.append(histories)
             progress(done / len(blocks))
         return generated
@@ -100,9 +97,11 @@ def train_rounds(
     # The control may also stay as it was pretrained, so augmentation has to beat that too.
     control = max([pretrained, *(models[CONTROL] for models in rounds)], key=_score)
     augmented = max((models[AUGMENTED] for models in rounds), key=_score)
+    # Logged clicks are given up only where random impressions can show what was gained for them.
+    allowed_loss = AUGMENTATION_ALLOWANCE / 2 * bool(experiment.dataset.random.any())
     return [
-        blended(experiment, replace(best.copy(name), curve=latest[name].curve))
-        for name, best in ((CONTROL, control), (AUGMENTED, augmented))
+        blended(experiment, replace(best.copy(name), curve=latest[name].curve), loss)
+        for name, best, loss in ((CONTROL, control, None), (AUGMENTED, augmented, allowed_loss))
     ]
 
 

@@ -55,7 +55,9 @@ class Recommender:
                 items, scores = _reranked(reading, items, scores)
             lists.items[batch], lists.scores[batch] = items[:, :k], scores[:, :k]
             if with_chances:
-                lists.chances[batch] = self.calibration.probability(Calibration.evidence(reading, items[:, :k]))
+                lists.chances[batch] = self.calibration.probability(
+                    Calibration.evidence(reading, items[:, :k])
+                )
         return lists
 
     def shortlists(

@@ -67,7 +67,9 @@ class Predictor:
         self, requests: Requests, k: int, candidates: Pairs | None = None, exclusions: Pairs | None = None
     ) -> dict[str, Any]:
         """The columns of the lists, with each request's number as its `user_id`."""
-        lists = self.recommender.recommend(requests, self.snapshot, k, candidates, exclusions, with_chances=True)
+        lists = self.recommender.recommend(
+            requests, self.snapshot, k, candidates, exclusions, with_chances=True
+        )
         request, place = np.nonzero(lists.items != UNKNOWN)
         return {
             "user_id": request,

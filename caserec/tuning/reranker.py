@@ -29,7 +29,9 @@ def fit_reranker(
     model.set_reranker(reranker)
     if allowed_loss is not None and model.trained_heads[RESPONSE]:
         enough = (1 - allowed_loss) * lists.ndcg(scores)
-        affordable = (s for s in _SHARES if lists.ndcg(mix_exposures(scores, lists.uniform_log_share, s)) >= enough)
+        affordable = (
+            s for s in _SHARES if lists.ndcg(mix_exposures(scores, lists.uniform_log_share, s)) >= enough
+        )
         reranker.counterfactual_share.fill_(next(affordable, 0.0))
 
 

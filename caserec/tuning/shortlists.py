@@ -36,7 +36,9 @@ class Shortlists:
 def shortlists(recommender: Recommender, cases: Cases, for_reranker: bool) -> Shortlists | None:
     parts, users = [], []
     for which, requests, snapshot in cases.periods():
-        for batch, reading, items, log_share in recommender.shortlists(requests, snapshot, SHORTLIST, as_shares=True):
+        for batch, reading, items, log_share in recommender.shortlists(
+            requests, snapshot, SHORTLIST, as_shares=True
+        ):
             assert isinstance(reading, NeuralReading)
             found = items == cases.items[which[batch], None]
             shares = torch.from_numpy(log_share)
