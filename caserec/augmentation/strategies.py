@@ -18,7 +18,7 @@ class Branching:
     """Where a block's sequences leave the log."""
 
     logged_item: Tensor
-    barred: Tensor  # [sequences, items]: minus infinity for an item not to show, and else 0. Strategies use it up.
+    barred: Tensor  # [sequences, items]: minus infinity for an item not to show, else 0. Overwritten.
     generator: torch.Generator
 
 

@@ -21,7 +21,7 @@ _SHARES = (0.9, 0.8, 0.65, 0.5, 0.3, 0.1)
 def fit_reranker(
     model: NeuralModel, recommender: Recommender, cases: Cases, seed: int, allowed_loss: float | None = None
 ) -> None:
-    """With `allowed_loss`, the model also gets the largest counterfactual share that costs no more NDCG@10."""
+    """With `allowed_loss`, it also gets the largest counterfactual share that costs no more NDCG@10."""
     lists = shortlists(recommender, cases, for_reranker=True)
     if lists is None or len(lists.answer) < MIN_CASES:
         return
@@ -36,7 +36,7 @@ def fit_reranker(
 
 
 def _fitted(lists: Shortlists, seed: int) -> tuple[Reranker, torch.Tensor]:
-    """The reranker and its scores. Users that it was not fitted on decide how much of its correction stays."""
+    """The reranker and its scores. Users left out of the fit decide how much of its correction stays."""
     torch.manual_seed(seed)
     reranker = Reranker(lists.features.shape[2])
     spread, reranker.mean = torch.std_mean(lists.features[::3][lists.log_share[::3].isfinite()], 0)
