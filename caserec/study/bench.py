@@ -13,7 +13,7 @@ from caserec.evaluation.random_exposure import RandomGroups
 from caserec.evaluation.ranking import rank_cases
 from caserec.evaluation.scorecard import Scorecard
 from caserec.histories import Requests
-from caserec.models.base import Model
+from caserec.models.base import Model, Reading
 from caserec.models.baselines.counting import Trending
 from caserec.pipeline.comparison import judge_augmentation
 from caserec.pipeline.experiment import Experiment
@@ -35,9 +35,12 @@ class GivenClicksOnly(Model):
 
     model: Model
 
-    def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
+    def read(self, requests: Requests, snapshot: Snapshot) -> Reading:
         clicks = requests.histories.packed(requests.histories.clicked)
-        return self.model.score(Requests(clicks, requests.now), snapshot)
+        return self.model.read(Requests(clicks, requests.now), snapshot)
+
+    def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
+        return self.read(requests, snapshot).scores()
 
     def state(self) -> NoReturn:
         raise TypeError("Store the model itself.")

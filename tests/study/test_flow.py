@@ -16,7 +16,7 @@ def test_a_killed_study_carries_on_when_it_is_run_again(workspace):
     (workspace / "study.toml").write_text(SETTINGS)
     logs = write_small_logs(workspace / "logs.parquet")
     command = (*CASEREC, "study", "--settings", "study.toml", "--logs", logs)
-    first = execute(workspace, *command, status=1, **kill_once_in(workspace / "faults", ["report"]))
+    first = execute(workspace, *command, status=-9, **kill_once_in(workspace / "faults", ["report"]))
     assert "3 fits to do" in first and first.count("train_loss") == 3
 
     second = execute(workspace, *command)

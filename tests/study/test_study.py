@@ -111,5 +111,10 @@ def test_every_model_and_experiment_reaches_the_report(workspace, logs, trained)
     )
     assert blind.model.score(others, snapshot).equal(blind.model.score(requests, snapshot))
     assert not model.model.score(others, snapshot).equal(model.model.score(requests, snapshot))
+    (row, _) = job.design.rows("caserec", 0)
+    default = fits.model_in(job.fitter.fitted(row.fit), AUGMENTED).recommender.model
+    assert (
+        GivenClicksOnly(default).read(requests, snapshot).reranks == default.read(requests, snapshot).reranks
+    )
     rows, case = cases.requests.histories.rows()
     assert not (rank_cases(blind, cases).lists[case] == histories.item[rows, None]).any()

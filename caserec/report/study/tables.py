@@ -163,7 +163,7 @@ def _ablations(results: Results) -> Table:
         rows.append([name, Figure(entries[test["against"]]["test"]["ndcg_at_10"]), *_lead(test)])
     note = (
         "No-Aug is the control. No-Enc averages the state's items in place of the GRU. "
-        "No-Des predicts a click only from the step before it."
+        "No-Des predicts the next item shown, clicked or not."
     )
     return Table("Figure 5. Ablations", note, ["Model", "NDCG@10", "caserec-s's lead", "Holm p"], rows)
 
