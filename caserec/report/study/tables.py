@@ -147,7 +147,7 @@ def _ratios(results: Results) -> Table:
         entry, control = (results["rows"][test[role]] for role in ("model", "against"))
         figures = (Figure(each["test"]["ndcg_at_10"]) for each in (entry, control))
         rows.append([entry["of"], f"{entry['ratio']:g}", *figures, *_lead(test)])
-    note = "A control trains for as many steps, with no counterfactuals."
+    note = "A control trains as long with no counterfactuals, or stays as pretrained if that was better."
     header = ["Model", "Ratio", "NDCG@10", "Its control", "Lead", "Holm p"]
     return Table("Figure 4. The augmentation ratio", note, header, rows)
 
