@@ -27,9 +27,10 @@ import psutil
 import torch
 
 from caserec.config import Settings
-from caserec.histories import Vocabulary
+from caserec.histories import Histories, Requests, Vocabulary
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import HEADS, TrendPrior
+from caserec.models.reranker import Reranker
 from caserec.serving.recommender import Recommender
 from caserec.serving.stored import StoredModel
 from caserec.storage import pack_recommender
@@ -62,14 +63,34 @@ def register_champion(items: int) -> None:
     snapshot = replace(
         empty, time=now, impressions=shown, clicks=shown // 10, first_seen=np.zeros(items, int)
     )
-    model = NeuralModel.untrained(SETTINGS.recommender, [0, 1], snapshot, TrendPrior())
-    model.trained_heads = [True] * HEADS
     card = {"feedback": ["skip", "click"], "trained_until": now}
-    weights = pack_recommender(Recommender(model, "shown"))
+    weights = pack_recommender(Recommender(whole_model(snapshot), "shown"))
     stored = StoredModel.write(Path("stored"), card, weights, snapshot, np.zeros(1))
     run = Run.parent("caserec", "benchmark")
     registry = Registry(run.client, "caserec")
     registry.promote(registry.add(log_pyfunc(stored, run.id, "caserec"), run.id, {}), None)
+
+
+def whole_model(snapshot: Snapshot) -> NeuralModel:
+    """With every part that a run fits to a log with no item features: heads, neighbours and the reranker."""
+    torch.manual_seed(0)
+    model = NeuralModel.untrained(SETTINGS.recommender, [0, 1], snapshot, TrendPrior()).eval()
+    model.trained_heads = [True] * HEADS
+    items = len(snapshot.items)
+    clicked = np.arange(5 * items) % 5 == 0
+    log = Histories.from_lengths(
+        np.array([LENGTH] * (len(clicked) // LENGTH)),
+        item=np.random.default_rng(0).integers(items, size=len(clicked)),
+        clicked=clicked,
+        feedback=clicked.astype(np.uint8),
+        opens_slate=np.ones_like(clicked),
+    )
+    model.count_neighbours(log, snapshot.items)
+    reading = model.read(Requests(log.select(slice(1))), snapshot)
+    reranker = Reranker(reading.features(np.zeros((1, 1), np.int64), torch.zeros(1, 1)).shape[2])
+    reranker.counterfactual_share.fill_(0.1)
+    model.set_reranker(reranker)
+    return model
 
 
 def history(items: int, length: int, seed: int) -> pd.DataFrame:
