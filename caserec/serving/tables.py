@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import torch
 
 from caserec.errors import require
 from caserec.histories import UNKNOWN, Histories, Requests
@@ -63,6 +64,7 @@ class Predictor:
             return Requests(histories)
         return Requests(histories, np.full(len(histories), self.snapshot.time if now is None else now))
 
+    @torch.inference_mode()
     def rank(
         self, requests: Requests, k: int, candidates: Pairs | None = None, exclusions: Pairs | None = None
     ) -> dict[str, Any]:
