@@ -16,7 +16,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command("demo-logs")
 @click.argument("out", type=_FILE)
-@click.option("--kind", default="feed", show_default=True, help="feed, sparse (a shop) or news.")
+@click.option("--kind", default="feed", show_default=True, help="feed, sparse (a shop), news or tiring.")
 @click.option("--users", type=int, help="How many users. The default depends on the kind.")
 @click.option("--items", type=int, help="The size of the catalogue. The default depends on the kind.")
 @click.option("--impressions", type=int, help="How many rows. The default depends on the kind.")

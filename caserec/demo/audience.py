@@ -15,11 +15,14 @@ LASTING_INTEREST = 0.3
 CLICK_WEIGHTS = 0.4 * 0.65 ** np.arange(REMEMBERED_CLICKS)[::-1]
 SKIPPED_BEFORE = -0.6
 CLICKED_BEFORE = -1.5
+TIRING_IMPRESSIONS = 10
+PATIENCE = 3  # impressions of one topic, among those, that do not tire
+SPILLOVER = 0.5  # share of the fatigue with one topic that every item suffers too
 
 
 class Audience:
     def __init__(self, kind: Kind, catalogue: Catalogue, rng: np.random.Generator) -> None:
-        self._catalogue = catalogue
+        self._catalogue, self._kind = catalogue, kind
         # Each taste lies near some item, so crowded topics also have the most fans.
         self.favourites = rng.integers(0, kind.items, (kind.users, TASTES))
         self.tastes = blurred(rng, catalogue.vector[self.favourites], 0.6)
@@ -45,7 +48,16 @@ class Audience:
             + INTEREST_STRENGTH * np.einsum("ckf,cf->ck", vectors, self.interest(memory))
             + np.where(clicked_before, CLICKED_BEFORE, SKIPPED_BEFORE * repeats.any(-1))
         )
+        if self._kind.fatigue:
+            log_odds -= self._kind.fatigue * self._surfeit(items, memory)
         return 1 / (1 + np.exp(-log_odds))
+
+    def _surfeit(self, items: np.ndarray, memory: Memory) -> np.ndarray:
+        """[cases, k]: how many impressions too many the user has just had, of each item's topic and of any."""
+        recent, topic = memory.shown[:, -TIRING_IMPRESSIONS:, None], self._catalogue.topic
+        counts = ((topic[recent] == np.arange(self._kind.topics)) & (recent >= 0)).sum(1)
+        excess = np.maximum(counts - PATIENCE, 0)
+        return np.take_along_axis(excess, topic[items], 1) + SPILLOVER * excess.sum(1, keepdims=True)
 
 
 def best_match(vectors: np.ndarray, tastes: np.ndarray) -> np.ndarray:

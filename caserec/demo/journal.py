@@ -20,6 +20,21 @@ class Memory:
     clicks: np.ndarray  # [cases, REMEMBERED_CLICKS]
     click_ages: np.ndarray  # [cases, REMEMBERED_CLICKS]
 
+    def after(self, items: np.ndarray, clicked: np.ndarray, wait: int) -> "Memory":
+        """Once each case has been shown one more item, and `wait` has passed."""
+        was_clicked, clicks = _pushed(self.was_clicked, clicked), _pushed(self.clicks, items)
+        ages = _pushed(self.click_ages, np.zeros_like(items))
+        return Memory(
+            _pushed(self.shown, items),
+            was_clicked,
+            np.where(clicked[:, None], clicks, self.clicks),
+            np.where(clicked[:, None], ages, self.click_ages) + wait,
+        )
+
+
+def _pushed(rows: np.ndarray, newest: np.ndarray) -> np.ndarray:
+    return np.column_stack([rows[:, 1:], newest])
+
 
 class Journal:
     """A row per impression, by user and then by time, so that a user's past is the rows just above."""

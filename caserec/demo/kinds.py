@@ -37,6 +37,8 @@ class Kind:
     personalisation: float
     repeat_penalty: float
 
+    fatigue: float = 0  # what each recent impression of a topic, beyond the first few, takes from it
+
     @property
     def duration(self) -> int:
         return self.days * DAY
@@ -110,6 +112,7 @@ KINDS = {
         repeat_penalty=0.0,
     ),
 }
+KINDS["tiring"] = replace(KINDS["feed"], fatigue=0.4)
 
 
 def sized_kind(name: str, users: int | None, items: int | None, impressions: int | None) -> Kind:

@@ -1,6 +1,6 @@
 """Plays the logging policy against the audience, and answers for what would have happened otherwise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ from caserec.errors import require
 # Inside the world, time counts from here.
 START = int(np.datetime64("2025-03-03", "us").astype(np.int64))
 PAIRS_PER_BLOCK = 100_000
+
+Visit = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class World:
@@ -90,6 +92,27 @@ class World:
                 users[block], times[block], items[block], memory
             )
         return probability * ((items >= 0) & (self._catalogue.arrival[items] <= times[:, None]))
+
+    def visit(self, user_ids: Sequence[str], time: int, pace: int) -> Visit:
+        """Returns a function that shows each user, as they were just before `time`, one item after another.
+
+        It gives the true chances of a click and the clicks, which the users remember. Every visit has the
+        same luck, and none changes the log. `pace` is the microseconds between impressions.
+        """
+        users, rng = _numbers(user_ids, self._user_ids, "user"), self._rng("visit")
+        times = np.full(len(users), time - START)
+        memory = self._journal.memory(users, times)
+
+        def show(item_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            nonlocal memory, times
+            items = _numbers(item_ids, self._item_ids, "item")
+            chance = self._audience.click_probability(users, times, items[:, None], memory)[:, 0]
+            chance *= (items >= 0) & (self._catalogue.arrival[items] <= times)
+            clicked = rng.random(len(users)) < chance
+            memory, times = memory.after(items, clicked, pace), times + pace
+            return chance, clicked
+
+        return show
 
     @cached_property
     def _journal(self) -> Journal:

@@ -26,7 +26,9 @@ from caserec.tracking.runs import Run
 from caserec.tracking.store import connect
 
 
-def begin(settings: Settings, flow_run: str, store: FileStore, scheduled: bool = False) -> Plan:
+def begin(
+    settings: Settings, flow_run: str, store: FileStore, scheduled: bool = False, demo_kind: str = "feed"
+) -> Plan:
     registry, inputs = Registry(connect(create=True), settings.model_name), settings.inputs
     sources = source_signature([*inputs.log_paths, *inputs.random_log_paths, *filter(None, [inputs.items])])
     if scheduled and (reason := already_trained(registry, run_identity(settings, sources))):
@@ -36,9 +38,9 @@ def begin(settings: Settings, flow_run: str, store: FileStore, scheduled: bool =
         folder = Path(scratch) / "dataset"
         champion = StoredModel(registry.download(version, Path(scratch))) if version else None
         trained_until = champion.card["trained_until"] if champion else None
-        dataset = build_dataset(
-            write_demo(Path(scratch)) if settings.is_demo else inputs, settings, folder, trained_until
-        )
+        if settings.is_demo:
+            inputs = write_demo(Path(scratch), demo_kind)
+        dataset = build_dataset(inputs, settings, folder, trained_until)
         say(describe(dataset.profile))
         if scheduled and (reason := already_trained(registry, run_identity(settings, dataset=dataset))):
             return Plan.idle(settings, reason)
@@ -106,9 +108,9 @@ def build_dataset(
     return Dataset.load(folder)
 
 
-def write_demo(folder: Path) -> Inputs:
+def write_demo(folder: Path, kind: str = "feed") -> Inputs:
     say("No --logs were given, so this run uses the demo world.")
-    world, logs, items = World(), folder / "demo.parquet", folder / "demo_items.parquet"
+    world, logs, items = World(kind), folder / "demo.parquet", folder / "demo_items.parquet"
     pq.write_table(world.logs(), logs)
     pq.write_table(world.item_features(), items)
     return Inputs(logs=str(logs), items=str(items))
