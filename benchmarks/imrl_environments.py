@@ -68,7 +68,7 @@ class RecSim(gymnasium.Env):
 
 
 class RecoGym(gymnasium.Env):
-    """RecoGym (Criteo): one of 10 products to advertise, of which about one in 70 is clicked.
+    """RecoGym (Criteo): one of 10 products to advertise, of which about one in 90 is clicked.
 
     The state is each product's share of the user's own views, and an action scores the products.
     Users stay for 100 advertisements: by default they leave at random, which drowns every difference.

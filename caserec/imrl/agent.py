@@ -1,7 +1,7 @@
 """IMRL: Stable-Baselines3's SAC, drawing its batches from a replay buffer that does the rest.
 
-SAC's update already holds the −log π(a | s) of empowerment. Its other half, log p(a | s, s′), is added to
-the reward, so the critic takes the expectation over s′ and the update itself needs no change.
+Empowerment is added to the reward, so the critic takes the expectation over s′, and SAC's update needs
+no change.
 """
 
 from dataclasses import dataclass
@@ -80,15 +80,19 @@ class MotivatedReplay(ReplayBuffer):
             self._splice(Splicer(self.dynamics, self._layout, self._settings.tolerance))
         self._updates += 1
 
-    @property
-    def threshold(self) -> float:
-        episodes = self.dones.sum() / self._settings.threshold_episodes if self._variant.adapts else 0
-        return threshold(self._settings.threshold, float(episodes), float(self.rewards.max()))
+    def _newly_worthy(self) -> np.ndarray:
+        """The rows since the last call whose reward is positive and passes the threshold."""
+        rewards = self.rewards.ravel()[: self._count]
+        first, self._spliced = self._spliced, self._count
+        rows = np.flatnonzero(rewards > 0)
+        if not len(rows):
+            return rows
+        sigma = self._settings.threshold * float(rewards[rows].mean())
+        progress = self._count / self._settings.steps if self._variant.adapts else 0
+        return rows[(rows >= first) & (rewards[rows] >= threshold(sigma, progress, float(rewards.max())))]
 
     def _splice(self, splicer: Splicer) -> None:
-        rewards = self.rewards.ravel()[self._spliced : self._count]
-        worthy = self._spliced + np.flatnonzero((rewards > 0) & (rewards >= np.float32(self.threshold)))
-        self._spliced = self._count
+        worthy = self._newly_worthy()
         if len(worthy):
             rows = np.random.permutation(worthy)[:_MOST_SOURCES], np.random.randint(self._count, size=_DONORS)
             # Only rows from one copy of the environment can be from one episode.
@@ -107,9 +111,10 @@ class MotivatedReplay(ReplayBuffer):
             batch = _joined(batch, self.counterfactuals.select(torch.randint(stored, (made,))))
         if self._variant.motive:
             empowers = self._variant.motive == "empowerment"
-            bonus = self.dynamics.empowerment(batch) if empowers else self.dynamics.divergence(batch)
-            weight = self._settings.empowerment * self.dynamics.reward_scale / batch.action.shape[1]
-            batch = batch._replace(reward=batch.reward + weight * bonus.clamp(-batch.action.shape[1], batch.action.shape[1]))
+            nats = self.dynamics.empowerment(batch) if empowers else self.dynamics.divergence(batch)
+            # A Gaussian's density has no floor, and one surprising action would outweigh a batch's rewards.
+            bonus = (nats / self.action_dim).clamp(-1, 1) * self.dynamics.reward_scale
+            batch = batch._replace(reward=batch.reward + self._settings.empowerment * bonus)
         return ReplayBufferSamples(*batch)
 
 

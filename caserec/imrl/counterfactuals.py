@@ -10,9 +10,9 @@ from caserec.imrl.dynamics import Dynamics, Transitions, spread
 _FIRST_DECAY = 1.1  # λ before the first episode
 
 
-def threshold(sigma: float, episodes: float, largest_reward: float) -> float:
-    """T = min(σ / λ, T_max). `episodes` is in units of the number after which λ has halved."""
-    return min(sigma * (1 + episodes) / _FIRST_DECAY, largest_reward)
+def threshold(sigma: float, progress: float, largest_reward: float) -> float:
+    """T = min(σ / λ, T_max), where λ halves as `progress` through the run goes from 0 to 1."""
+    return min(sigma * (1 + progress) / _FIRST_DECAY, largest_reward)
 
 
 @dataclass(frozen=True)

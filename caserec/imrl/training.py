@@ -11,15 +11,19 @@ from stable_baselines3 import DDPG, SAC, TD3
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from torch import nn
 
 from caserec.config.imrl import ImrlSettings
 from caserec.imrl.agent import VARIANTS, Imrl, MotivatedReplay
 from caserec.imrl.counterfactuals import StateLayout
+from caserec.imrl.curves import Curve
 from caserec.imrl.vec_env import AsVecEnv
+from caserec.models.policy import Actor
 
 Policy = Callable[[np.ndarray], np.ndarray]
 
 _TARGET_RATE = 0.02  # τ. Runs have thousands of gradient steps, not the millions that 0.005 suits.
+_FIRST_TEMPERATURE = 0.05  # from 1, it would take the whole of such a run to come down
 _ACTION_NOISE = 0.3  # how TD3 and DDPG explore
 _SEEDS_APART = 10_000  # copies of an environment take consecutive seeds, which two runs must not share
 _ELITE = 0.25
@@ -29,15 +33,6 @@ _ELITE = 0.25
 class Task:
     make: Callable[[int, bool], VectorEnv]  # takes how many copies, and whether they are for evaluation
     layout: StateLayout | None = None
-
-
-@dataclass(frozen=True)
-class Curve:
-    agent: str
-    seed: int
-    steps: list[int]
-    returns: list[float]  # the mean of the evaluation episodes at each of the steps
-    seconds: float  # of CPU in training, the environment's included
 
 
 def play(policy: Policy, environments: VectorEnv, seed: int | None) -> tuple[np.ndarray, int]:
@@ -89,7 +84,7 @@ def build(
         "seed": seed,
         "device": "cpu",
     }
-    temperature = f"auto_{settings.temperature}"
+    temperature = f"auto_{_FIRST_TEMPERATURE}"
     if agent in VARIANTS:
         layout = layout or StateLayout.plain(len(env.observation_space.low))  # type: ignore[attr-defined]
         replay = {"variant": VARIANTS[agent], "settings": settings, "layout": layout}
@@ -112,6 +107,11 @@ class Learned:
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         return self.learner.predict(states, deterministic=True)[0]
+
+    def actor(self) -> Actor:
+        """The same policy without Stable-Baselines3. SAC's fourth layer, for its exploration, is left out."""
+        layers = [part for part in self.learner.policy.actor.modules() if isinstance(part, nn.Linear)]  # type: ignore[union-attr]
+        return Actor(nn.Sequential(*layers[:3]).state_dict())
 
 
 def _learning(learner: OffPolicyAlgorithm, steps: list[int]) -> Iterator[Policy]:
