@@ -44,7 +44,10 @@ def tuned(folder: Path, agent: str, settings: ImrlSettings) -> ImrlSettings:
     """The learning rate whose curves are highest over all the environments, each on its own scale."""
     trials = [replace(settings, learning_rate=rate, checkpoints=4) for rate in RATES]
     heights = np.array(
-        [[np.mean(run(folder, env, agent, TUNING_SEED, each).returns) for each in trials] for env in DISCOUNTS]
+        [
+            [np.mean(run(folder, env, agent, TUNING_SEED, each).returns) for each in trials]
+            for env in DISCOUNTS
+        ]
     )
     return replace(settings, learning_rate=RATES[(heights / heights.max(1, keepdims=True)).mean(0).argmax()])
 

@@ -7,6 +7,7 @@ import click
 from caserec import __version__
 from caserec.cli.demo_logs import demo_logs
 from caserec.cli.download import download
+from caserec.cli.imrl import imrl
 from caserec.cli.inspect import inspect
 from caserec.cli.operate import expire, refresh, rollback, status
 from caserec.cli.run import flow, resume, run
@@ -34,6 +35,7 @@ main.add_command(demo_logs)
 main.add_command(download)
 main.add_command(expire)
 main.add_command(flow)
+main.add_command(imrl)
 main.add_command(inspect)
 main.add_command(recommend)
 main.add_command(refresh)

@@ -31,7 +31,7 @@ class ImrlSettings:
     empowerment: float = 1.0  # β, in standard deviations of the reward
     counterfactuals: int = 4  # tried for each transition that passes the threshold
     tolerance: float = 0.3  # how far a swap may move a prediction, in standard deviations
-    threshold: float = 1.0  # σ, as a multiple of the mean positive reward
+    threshold: float = 1.0  # sigma, as a multiple of the mean positive reward
 
     horizon: int = 20  # impressions in an episode of the simulator
     support: float = 0.25  # weight of the log-chance that the logs' own recommender shows an item

@@ -53,7 +53,7 @@ class Audience:
         return 1 / (1 + np.exp(-log_odds))
 
     def _surfeit(self, items: np.ndarray, memory: Memory) -> np.ndarray:
-        """[cases, k]: how many impressions too many the user has just had, of each item's topic and of any."""
+        """[cases, k]: how many recent impressions too many were of each item's topic, and of any."""
         recent, topic = memory.shown[:, -TIRING_IMPRESSIONS:, None], self._catalogue.topic
         counts = ((topic[recent] == np.arange(self._kind.topics)) & (recent >= 0)).sum(1)
         excess = np.maximum(counts - PATIENCE, 0)

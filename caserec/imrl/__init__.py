@@ -1,1 +1,12 @@
-"""IMRL: a recommender that learns long-term reward by interaction. Training it needs the `imrl` extra."""
+"""IMRL: a recommender that learns long-term reward by interaction."""
+
+from importlib.util import find_spec
+
+from caserec.errors import require
+
+
+def require_extra() -> None:
+    require(
+        find_spec("stable_baselines3"),
+        "Training IMRL needs Stable-Baselines3. Install it with: pip install 'caserec[imrl]'",
+    )

@@ -1,7 +1,7 @@
 """IMRL: Stable-Baselines3's SAC, drawing its batches from a replay buffer that does the rest.
 
-Empowerment is added to the reward, so the critic takes the expectation over s′, and SAC's update needs
-no change.
+Empowerment is added to the reward, so the critic takes the expectation over next states, and SAC's
+update needs no change.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Counterfactual replay: a rewarded transition, with the parts that did not matter taken from a similar user."""
+"""Counterfactual replay: a rewarded transition, with a similar user's parts where they did not matter."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ _FIRST_DECAY = 1.1  # λ before the first episode
 
 
 def threshold(sigma: float, progress: float, largest_reward: float) -> float:
-    """T = min(σ / λ, T_max), where λ halves as `progress` through the run goes from 0 to 1."""
+    """T = min(sigma / λ, T_max), where λ halves as `progress` through the run goes from 0 to 1."""
     return min(sigma * (1 + progress) / _FIRST_DECAY, largest_reward)
 
 
@@ -34,7 +34,9 @@ class Splicer:
     tolerance: float
 
     @torch.no_grad()
-    def __call__(self, sources: Transitions, others: Transitions, same_user: Tensor, copies: int) -> Transitions:
+    def __call__(
+        self, sources: Transitions, others: Transitions, same_user: Tensor, copies: int
+    ) -> Transitions:
         """Up to `copies` counterfactuals of each source, each from one of the most similar of `others`.
 
         `same_user` is [sources, others], and marks the pairs to pass over.
@@ -46,7 +48,9 @@ class Splicer:
         scale = torch.cat([spread(following), spread(reward)])
 
         component = torch.tensor(self.layout.component)
-        alone = (component == torch.arange(int(component.max()) + 1)[:, None]).expand(len(donor.state), -1, -1)
+        alone = (component == torch.arange(int(component.max()) + 1)[:, None]).expand(
+            len(donor.state), -1, -1
+        )
         order = self._disturbance(source, donor, alone, scale).argsort(1)
         # Components that are harmless one at a time can matter together, so they are tried together too.
         together = alone[0][order].cumsum(1) > 0

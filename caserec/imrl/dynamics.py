@@ -52,12 +52,12 @@ class Dynamics(nn.Module):
         return (state - self._centre) / self._scale
 
     def empowerment(self, batch: Transitions) -> Tensor:
-        """[transitions, 1]: log p(a | s, s′) − log p(a | s), which is what s′ reveals of the action."""
+        """[transitions, 1]: log p(a | s, s') − log p(a | s), which is what s' reveals of the action."""
         informed, blind = self._action_log_densities(batch)
         return informed - blind
 
     def _action_log_densities(self, batch: Transitions) -> Tensor:
-        """[2, transitions, 1]: with s′ and without. Sharing a network makes most of their errors cancel."""
+        """[2, transitions, 1]: with s' and without. Sharing a network makes most of their errors cancel."""
         change = (batch.following - batch.state) / self._change_scale
         informed = torch.cat([self.standardised(batch.state), change, torch.ones_like(batch.done)], 1)
         blind = functional.pad(informed[:, : change.shape[1]], (0, change.shape[1] + 1))

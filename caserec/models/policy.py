@@ -75,6 +75,9 @@ class PolicyModel(NeuralModel):
     def steered(self, **changes: object) -> Self:
         return self.of(self, replace(self.steering, **changes))  # type: ignore[arg-type]
 
+    def place(self, device: torch.device) -> None:
+        """It stays on the CPU: episodes ask for a few users at a time."""
+
     @torch.no_grad()
     def situation(self, requests: Requests, snapshot: Snapshot) -> Situation:
         catalogue, steering = self.catalogue(snapshot), self.steering
@@ -83,12 +86,12 @@ class PolicyModel(NeuralModel):
         hidden = self.network.states(windows, table, moments)
         offsets, outputs = (table.bias + catalogue.prior)[:-1], table.outputs[:-1]
         taste, keenness = heads[RESPONSE](hidden), self.network.keenness(hidden)
-        click_logits = (torch.addmm(offsets[:, RESPONSE], taste, outputs.T) + keenness).cpu()
-        exposure = torch.addmm(offsets[:, EXPOSURE], heads[EXPOSURE](hidden), outputs.T).cpu()
-        directions = functional.normalize((table.outputs.cpu() - steering.centre) @ steering.axes)
+        click_logits = torch.addmm(offsets[:, RESPONSE], taste, outputs.T) + keenness
+        exposure = torch.addmm(offsets[:, EXPOSURE], heads[EXPOSURE](hidden), outputs.T)
+        directions = functional.normalize((table.outputs - steering.centre) @ steering.axes)
         state = [
-            taste.cpu() @ steering.axes,
-            (keenness + taste @ steering.centre.to(taste.device)[:, None]).cpu(),
+            taste @ steering.axes,
+            keenness + taste @ steering.centre[:, None],
             *_recent(requests.histories, directions),
         ]
         return Situation(
