@@ -23,7 +23,7 @@ from caserec.imrl.environments import make_environments
 from caserec.imrl.training import Task, train
 
 DISCOUNTS = {"sardine_items": 0.5, "sardine_slates": 0.5, "RecSim": 0.98, "RecoGym": 0.0}
-ABLATED_IN = ("sardine_items", "sardine_slates")
+ABLATED_IN = "sardine_slates"  # its rewards are graded, which the threshold needs
 LEARNERS = ("imrl", "sac", "td3", "ddpg")
 ABLATIONS = ("imrl-e", "imrl-a", "imrl-t", "imrl-kl")
 RATES = (0.001, 0.003, 0.01)
@@ -86,7 +86,7 @@ def main() -> None:
     print("Learning rates:", {agent: each.learning_rate for agent, each in settings.items()}, flush=True)
     settings |= dict.fromkeys(ABLATIONS, settings["imrl"]) | dict.fromkeys(("constant", "random"), shared)
     for env in DISCOUNTS:
-        agents = [agent for agent in settings if agent not in ABLATIONS or env in ABLATED_IN]
+        agents = [agent for agent in settings if agent not in ABLATIONS or env == ABLATED_IN]
         curves = [run(folder, env, agent, seed, settings[agent]) for seed in SEEDS for agent in agents]
         print(f"\n{env}\n\n{table(curves)}", flush=True)
 

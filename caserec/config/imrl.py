@@ -35,7 +35,8 @@ class ImrlSettings:
 
     horizon: int = 20  # impressions in an episode of the simulator
     support: float = 0.25  # weight of the log-chance that the logs' own recommender shows an item
-    reach: float = 1.0  # log-odds by which an action of length 1 can move an item's score
+    caution: float = 1.0  # how fast the simulator's reward is discounted where the logs have never been
+    reach: float = 0.5  # log-odds by which an action of length 1 can move an item's score
 
     @property
     def agents(self) -> list[str]:
@@ -44,7 +45,7 @@ class ImrlSettings:
     def __post_init__(self) -> None:
         require_positive(self, "seeds", "environments", "random_steps", "width", "batch", "learning_rate")
         require_positive(self, "checkpoints", "episodes", "counterfactuals", "tolerance", "horizon", "reach")
-        for name in ("empowerment", "threshold", "support"):
+        for name in ("empowerment", "threshold", "support", "caution"):
             require(getattr(self, name) >= 0, f"{name} cannot be negative")
         require(0 <= self.discount <= 1, "discount must be from 0 to 1")
         require(self.environments > 1, "environments must be at least 2: counterfactuals need other users")

@@ -78,16 +78,15 @@ class Standard(gymnasium.Wrapper):
 def make_environment(name: str) -> gymnasium.Env:
     """`name` is a Gymnasium ID, `module:ID`, or `module:function` for a function or class that makes one."""
     module, _, attribute = name.rpartition(":")
+    forms = "Give a Gymnasium ID, module:ID, or module:Class."
+    require(not module.startswith("."), f"{name} names a file, not a module. {forms}")
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     try:
         maker = getattr(importlib.import_module(module), attribute, None) if module else None
-        env = maker() if maker else gymnasium.make(attribute, disable_env_checker=True)
+        env = maker() if callable(maker) else gymnasium.make(attribute, disable_env_checker=True)
     except (ImportError, gymnasium.error.Error) as error:
-        raise CaserecError(
-            f"Cannot make the environment {name}: {str(error).rstrip('.')}. "
-            "Give a Gymnasium ID, module:ID, or module:Class."
-        ) from None
+        raise CaserecError(f"Cannot make the environment {name}: {str(error).rstrip('.')}. {forms}") from None
     actions = getattr(env, "action_space", None)
     require(
         hasattr(actions, "low") and np.isfinite([actions.low, actions.high]).all(),  # type: ignore[union-attr]

@@ -1,6 +1,7 @@
 """The user simulator as a Gymnasium environment. An episode carries on a real training history."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -14,14 +15,17 @@ from caserec.config.imrl import ImrlSettings
 from caserec.histories import Requests
 from caserec.imrl.counterfactuals import StateLayout
 from caserec.imrl.environments import Step, state_box, unit_box
+from caserec.imrl.familiarity import Familiarity
 from caserec.imrl.sessions import Sessions
 from caserec.imrl.training import Task
 from caserec.models.neural import NeuralModel
 from caserec.models.policy import PolicyModel, Steering
 from caserec.pipeline.experiment import Experiment
-from caserec.serving.recommender import hide_seen
+from caserec.serving.recommender import hide_seen, visible
 
-_ACTIONS = 16
+_ACTIONS = 8  # with 16, a run of the default length learns little
+_BATCH, _LOGGED_BATCHES = 64, 16  # of logged states, which show what is familiar
+_EFFORT = 0.4  # share of the reward that the largest action costs, so that none is taken for nothing
 _ANONYMOUS = 0.5  # share of episodes without the user's features: a request never has them
 
 
@@ -61,13 +65,31 @@ class Simulation:
         component = (*[0] * features, *range(bool(features), bool(features) + rest))
         return StateLayout(component, slice(features or self.actions + 1))
 
+    def starts(self, count: int, rng: np.random.Generator) -> tuple[Requests, np.ndarray]:
+        """Training histories, each cut before one of its slates; and their users."""
+        dataset = self.experiment.dataset
+        histories = dataset.training.select(rng.integers(len(dataset.training), size=count))
+        rows = rng.integers(histories.start, histories.end)
+        now = None if histories.time is None else histories.time[rows]
+        before = replace(histories, end=self.experiment.replay.slate_starts[rows])
+        return Requests(before, now), dataset.owners(rows)
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        snapshot, rng = self.experiment.replay.end_of_training, np.random.default_rng(0)
+        logged = (visible(self.starts(_BATCH, rng)[0], snapshot.items) for _ in range(_LOGGED_BATCHES))
+        return Familiarity.of(torch.cat([self.model.situation(each, snapshot).recent for each in logged]))
+
     @property
     def task(self) -> Task:
         return Task(lambda count, evaluating: SimulatedUsers(self, count), self.layout)
 
 
 class SimulatedUsers(VectorEnv):
-    """Many users at once. The reward is the mean of the simulator's feedback; the history gets a draw."""
+    """Many users at once. The history gets a draw of the simulator's feedback, and the reward is its mean.
+
+    The reward shrinks as a session grows unlike any that was logged, since there the simulator only guesses.
+    """
 
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
 
@@ -82,21 +104,16 @@ class SimulatedUsers(VectorEnv):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         simulation, rng = self._simulation, self.np_random
-        dataset, replay = simulation.experiment.dataset, simulation.experiment.replay
-        histories = dataset.training.select(rng.integers(len(dataset.training), size=self.num_envs))
-        rows = rng.integers(histories.start, histories.end)
-        starts = Requests(
-            replace(histories, end=replay.slate_starts[rows]),
-            None if histories.time is None else histories.time[rows],
-        )
-        self.sessions = Sessions(starts, dataset.items, simulation.settings.horizon)
+        starts, users = simulation.starts(self.num_envs, rng)
+        self.sessions = Sessions(starts, self._snapshot.items, simulation.settings.horizon)
         is_known = rng.random((self.num_envs, 1)) >= _ANONYMOUS
-        self._features = simulation.user_features[dataset.owners(rows)] * is_known
+        self._features = simulation.user_features[users] * is_known
         self._steps_left = simulation.settings.horizon
         return self._observe(), {}
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        scores = self._situation.scores(torch.as_tensor(actions, dtype=torch.float32).clamp(-1, 1))
+        push = torch.as_tensor(actions, dtype=torch.float32).clamp(-1, 1)
+        scores = self._situation.scores(push)
         scores[:, self._snapshot.unknown_items] = -torch.inf
         hide_seen(scores, self.sessions.requests.histories, self._simulation.experiment.hide_seen)
         best, item = scores.max(1)
@@ -107,11 +124,13 @@ class SimulatedUsers(VectorEnv):
         self.sessions.record(item.numpy(), worth[feedback] > 0, feedback)
         self._steps_left -= 1
         states, ended = self._observe(), np.full(self.num_envs, not self._steps_left)
+        trust = self._simulation.familiarity(self._situation.recent) ** self._simulation.settings.caution
+        trust *= 1 - _EFFORT * push.square().mean(1)
         info = {"item": item.numpy(), "_item": np.ones_like(ended)}
         if not self._steps_left:
             info |= {"final_obs": states, "_final_obs": ended}
             states, _ = self.reset()
-        return states, chances @ worth, np.zeros_like(ended), ended, info
+        return states, chances @ worth * trust.numpy(), np.zeros_like(ended), ended, info
 
     def _observe(self) -> np.ndarray:
         self._situation = self._simulation.model.situation(self.sessions.requests, self._snapshot)

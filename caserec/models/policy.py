@@ -53,6 +53,7 @@ class Situation:
     """What the simulator makes of each request, before any action."""
 
     state: Tensor  # [requests, state], less the user's features
+    recent: Tensor  # [requests, actions]: the part of the state that sums up the latest impressions
     click_logits: Tensor  # [requests, items]
     unsteered: Tensor  # [requests, items]: the scores if the action is 0
     pulls: Tensor  # [items, actions]
@@ -89,13 +90,11 @@ class PolicyModel(NeuralModel):
         click_logits = torch.addmm(offsets[:, RESPONSE], taste, outputs.T) + keenness
         exposure = torch.addmm(offsets[:, EXPOSURE], heads[EXPOSURE](hidden), outputs.T)
         directions = functional.normalize((table.outputs - steering.centre) @ steering.axes)
-        state = [
-            taste @ steering.axes,
-            keenness + taste @ steering.centre[:, None],
-            *_recent(requests.histories, directions),
-        ]
+        shown, clicked = _recent(requests.histories, directions)
+        eagerness = keenness + taste @ steering.centre[:, None]
         return Situation(
-            torch.cat(state, 1),
+            torch.cat([taste @ steering.axes, eagerness, shown, clicked], 1),
+            shown,
             click_logits,
             functional.logsigmoid(click_logits) + steering.support * exposure,
             steering.reach * directions[:-1],
@@ -130,9 +129,9 @@ class PolicyModel(NeuralModel):
 
 
 def _recent(histories: Histories, directions: Tensor) -> list[Tensor]:
-    """The mean direction of the latest impressions, and the share of it that was clicked."""
+    """Where the latest impressions point, and where the clicked ones among them do."""
     rows, owner = histories.last(RECENT).rows()
-    shown = directions[torch.from_numpy(histories.item[rows].astype(np.int64))] / RECENT
+    shown = directions[torch.from_numpy(histories.item[rows].astype(np.int64))] / RECENT**0.5
     clicked = shown * torch.from_numpy(histories.clicked[rows])[:, None]
     total = torch.zeros(len(histories), directions.shape[1])
     return [total.index_add(0, torch.from_numpy(owner), each) for each in (shown, clicked)]
