@@ -32,7 +32,7 @@ class OldGym(gymnasium.Env):
 
     def __init__(self, env: Any) -> None:
         self._env = env
-        self.action_space = spaces.Box(env.action_space.low, env.action_space.high)
+        self.action_space = spaces.Box(np.float32(env.action_space.low), np.float32(env.action_space.high))
         self.observation_space = state_box(int(np.prod(env.observation_space.shape)))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:

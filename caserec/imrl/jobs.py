@@ -173,9 +173,10 @@ class SimulatorJob(EnvironmentJob):
         trained, experiment = list(map(Trained.unpack, agents)), self.experiment
         unsteered, learners = self.simulation.model, dict.fromkeys(t.curve.agent for t in trained if t.actor)
         controls = {"unsteered": unsteered, "click-probability": unsteered.steered(support=0)}
+        counting = ["popularity", *(["trending"] if self.plan.timed else [])]
         models = [self._fitted(_best(trained, agent)) for agent in learners]
         models += [Fitted(name, experiment.recommender(model)) for name, model in controls.items()]
-        models += [fitting.fit_baseline(experiment, name) for name in self.plan.baselines if name != "sasrec"]
+        models += [fitting.fit_baseline(experiment, name) for name in counting]
         comparison = compare_held_out(experiment, models)
         results = self.results(trained) | comparison.results
         if self.world:

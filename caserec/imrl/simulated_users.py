@@ -78,7 +78,9 @@ class Simulation:
     def familiarity(self) -> Familiarity:
         snapshot, rng = self.experiment.replay.end_of_training, np.random.default_rng(0)
         logged = (visible(self.starts(_BATCH, rng)[0], snapshot.items) for _ in range(_LOGGED_BATCHES))
-        return Familiarity.of(torch.cat([self.model.situation(each, snapshot).recent for each in logged]))
+        return Familiarity.of(
+            torch.cat([self.model.read(each, snapshot).situation().recent for each in logged])
+        )
 
     @property
     def task(self) -> Task:
@@ -133,7 +135,7 @@ class SimulatedUsers(VectorEnv):
         return states, chances @ worth * trust.numpy(), np.zeros_like(ended), ended, info
 
     def _observe(self) -> np.ndarray:
-        self._situation = self._simulation.model.situation(self.sessions.requests, self._snapshot)
+        self._situation = self._simulation.model.read(self.sessions.requests, self._snapshot).situation()
         return np.hstack([self._features, self._situation.state.numpy()])
 
     @torch.no_grad()

@@ -18,6 +18,7 @@ from caserec.histories import Histories, Requests
 from caserec.models.base import ModelState
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import EXPOSURE, RESPONSE
+from caserec.models.scoring import NeuralReading
 from caserec.trends import Snapshot
 
 RECENT = 10  # impressions that the state sums up
@@ -79,33 +80,8 @@ class PolicyModel(NeuralModel):
     def place(self, device: torch.device) -> None:
         """It stays on the CPU: episodes ask for a few users at a time."""
 
-    @torch.no_grad()
-    def situation(self, requests: Requests, snapshot: Snapshot) -> Situation:
-        catalogue, steering = self.catalogue(snapshot), self.steering
-        table, heads = catalogue.table, self.network.heads
-        windows, moments = self.present(requests)
-        hidden = self.network.states(windows, table, moments)
-        offsets, outputs = (table.bias + catalogue.prior)[:-1], table.outputs[:-1]
-        taste, keenness = heads[RESPONSE](hidden), self.network.keenness(hidden)
-        click_logits = torch.addmm(offsets[:, RESPONSE], taste, outputs.T) + keenness
-        exposure = torch.addmm(offsets[:, EXPOSURE], heads[EXPOSURE](hidden), outputs.T)
-        directions = functional.normalize((table.outputs - steering.centre) @ steering.axes)
-        shown, clicked = _recent(requests.histories, directions)
-        eagerness = keenness + taste @ steering.centre[:, None]
-        return Situation(
-            torch.cat([taste @ steering.axes, eagerness, shown, clicked], 1),
-            shown,
-            click_logits,
-            functional.logsigmoid(click_logits) + steering.support * exposure,
-            steering.reach * directions[:-1],
-            hidden,
-        )
-
-    def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
-        situation, steering = self.situation(requests, snapshot), self.steering
-        if steering.actor is None:
-            return situation.unsteered
-        return situation.scores(steering.actor(functional.pad(situation.state, (steering.user_features, 0))))
+    def read(self, requests: Requests, snapshot: Snapshot) -> "PolicyReading":
+        return PolicyReading(self, requests, snapshot)
 
     def state(self) -> ModelState:
         state, steering = super().state(), self.steering
@@ -126,6 +102,38 @@ class PolicyModel(NeuralModel):
         centre, axes = own.pop("centre"), own.pop("axes")
         model.steering = Steering(centre, axes, **state.values["steering"], actor=Actor(own) if own else None)
         return model
+
+
+class PolicyReading(NeuralReading):
+    """The simulator's chances of a click, with the policy's scores."""
+
+    model: PolicyModel
+
+    @torch.no_grad()
+    def situation(self) -> Situation:
+        network, steering, hidden = self.model.network, self.model.steering, self._states
+        table, heads = self.catalogue.table, network.heads
+        offsets, outputs = (table.bias + self.catalogue.prior)[:-1], table.outputs[:-1]
+        taste, keenness = heads[RESPONSE](hidden), network.keenness(hidden)
+        click_logits = torch.addmm(offsets[:, RESPONSE], taste, outputs.T) + keenness
+        exposure = torch.addmm(offsets[:, EXPOSURE], heads[EXPOSURE](hidden), outputs.T)
+        directions = functional.normalize((table.outputs - steering.centre) @ steering.axes)
+        shown, clicked = _recent(self.requests.histories, directions)
+        eagerness = keenness + taste @ steering.centre[:, None]
+        return Situation(
+            torch.cat([taste @ steering.axes, eagerness, shown, clicked], 1),
+            shown,
+            click_logits,
+            functional.logsigmoid(click_logits) + steering.support * exposure,
+            steering.reach * directions[:-1],
+            hidden,
+        )
+
+    def scores(self) -> Tensor:
+        situation, steering = self.situation(), self.model.steering
+        if steering.actor is None:
+            return situation.unsteered
+        return situation.scores(steering.actor(functional.pad(situation.state, (steering.user_features, 0))))
 
 
 def _recent(histories: Histories, directions: Tensor) -> list[Tensor]:

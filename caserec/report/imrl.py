@@ -14,6 +14,7 @@ from caserec.report.roster import Look
 from caserec.report.tables import Figures
 
 _FEW_SEEDS = 5
+_FEW_IMPRESSIONS = 30
 _LOOKS = {
     "imrl": Look("#1f5fbf", "o", "●"),
     "imrl-e": Look("#4aa8dc", "D", "◆"),
@@ -67,7 +68,7 @@ def _true_returns(results: dict[str, Any], lead: str) -> Section:
 
 def _held_out(results: dict[str, Any], lead: str) -> Section:
     cases = results["cases"]
-    columns = {"NDCG@10": "ndcg_at_10", lead: "ndcg_lead", "Precision@10": "precision_at_10"}
+    columns = {"NDCG@10": "ndcg_at_10", "Precision@10": "precision_at_10", lead: "ndcg_lead"}
     return Section(
         "Predicting the next click",
         f"{count(cases['cases'], 'test click')} by {count(cases['users'], 'user')}, ranked against the whole "
@@ -87,7 +88,8 @@ def _off_policy(results: dict[str, Any]) -> Section:
     return Section(
         "Click rate, off-policy",
         "The chance of a click on an item of the top ten, from test impressions of known propensity. The "
-        f"least sure estimate rests on the worth of {count(round(least), 'impression')}.",
+        f"least sure estimate rests on the worth of {count(round(least), 'impression')}"
+        + (", too few to trust it or its interval." if least < _FEW_IMPRESSIONS else "."),
         _rows(
             {name: {"SNIPS": of["snips"], "Doubly robust": of["doubly_robust"]} for name, of in rates.items()}
         ),

@@ -3,12 +3,11 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 
 from caserec.config.imrl import ImrlSettings
 from caserec.errors import CaserecError
 from caserec.imrl.curves import Curve, compare_curves, steps_to_reach
-from caserec.imrl.environments import Standard, make_environment, make_environments
+from caserec.imrl.environments import make_environment, make_environments
 from caserec.imrl.training import Task, play, train
 from caserec.imrl.vec_env import AsVecEnv
 
@@ -27,10 +26,9 @@ def test_the_best_constant_action_is_found():
     assert curve.returns[-1] == pytest.approx(3 * 8, abs=0.3)
 
 
-def test_a_gymnasium_id_becomes_a_standard_environment():
-    env = Standard(make_environment("Pendulum-v1"), evaluating=False)
-    with pytest.warns(UserWarning, match="unwrapped"):
-        check_env(env, skip_render_check=True)
+def test_a_gymnasium_id_keeps_its_own_time_limit():
+    environments = make_environments("Pendulum-v1", 2, False)
+    assert play(lambda states: np.ones((2, 1), np.float32), environments, seed=0)[1] == 2 * 200
 
 
 @pytest.mark.parametrize(("game", "timed_out"), [("Game", True), ("OldGame", False)])

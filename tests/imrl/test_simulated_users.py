@@ -73,17 +73,18 @@ def test_an_episode_repeats_no_item_and_leaves_the_log_alone():
 
 def test_an_action_picks_the_nearest_item_and_earns_its_chance_of_a_click():
     free, snapshot = simulation(reach=1000, caution=0), trained()[0].replay.end_of_training
+    starts, _ = free.starts(1, np.random.default_rng(0))
     for item in (10, 11):
-        pull = free.model.situation(free.starts(1, np.random.default_rng(0))[0], snapshot).pulls[item] / 1000
+        pull = free.model.read(starts, snapshot).situation().pulls[item] / 1000
         items, rewards = episode(free, lambda states, pull=pull: pull.repeat(len(states), 1).numpy())
         assert (items[0] == item).mean() > 0.6  # the others have seen it
-        assert rewards[0, items[0] == item].mean() == pytest.approx(item % 2 == 0, abs=0.25)
+        assert rewards[0, items[0] == item].mean() == pytest.approx(1 - item % 2, abs=0.25)
 
 
 def test_no_action_lifts_an_item_by_more_than_its_reach_allows():
     bounded = simulation()
     starts, _ = bounded.starts(8, np.random.default_rng(0))
-    situation = bounded.model.situation(starts, trained()[0].replay.end_of_training)
+    situation = bounded.model.read(starts, trained()[0].replay.end_of_training).situation()
     lift = situation.scores(situation.pulls[:8].sign()) - situation.unsteered
     assert 0 < lift.max() <= bounded.settings.reach * 8**0.5
 
@@ -131,7 +132,10 @@ def test_a_user_who_has_seen_everything_gives_no_reward():
 
 def test_richer_feedback_is_worth_its_reward():
     liking = simulation(caution=0)
-    liking.model.rewards = [0.0, 1.0, 5.0]
+    liking.model.rewards, tokeniser = [0.0, 1.0, 5.0], liking.model.network.tokeniser
+    for name, part in tokeniser.named_children():
+        if name.startswith("feedback"):
+            part.weight.data = part.weight.data[[0, 1, 1]]
     liking.model.network.feedback_kind = kinds = torch.nn.Linear(2 * 8 + 1, 3)
     # A skip if it is not clicked, and otherwise a click or a like at even odds.
     kinds.weight.data, kinds.bias.data = torch.zeros(3, 17), torch.tensor([20.0, 0, 0])

@@ -9,12 +9,15 @@ import pyarrow as pa
 import pytest
 
 from caserec.config import BASELINES, NEURAL_BASELINES
+from caserec.config.imrl import ImrlSettings
 from caserec.config.load import resolve_settings
 from caserec.dataset import TEST
 from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases
 from caserec.evaluation.ranking import click_chances, rank_cases
 from caserec.histories import UNKNOWN
+from caserec.imrl.simulated_users import Simulation
+from caserec.imrl.training import train
 from caserec.pipeline import fitting, rounds
 from caserec.pipeline.experiment import Experiment
 from caserec.serving.click_probability import MODEL_ALONE
@@ -36,7 +39,7 @@ NETWORK = {
     "learning_rate": 0.01,
 }
 LEARNED = ["caserec", "augmented", "paper", *NEURAL_BASELINES]
-MODELS = ["caserec", "augmented", "paper", *BASELINES]
+MODELS = ["caserec", "augmented", "paper", "policy", *BASELINES]
 SIMULATORS = ["simulator", "paper-simulator"]
 RIVALS = [name for name in NEURAL_BASELINES if name != "sasrec"]  # networks that only a study trains
 
@@ -79,6 +82,11 @@ def fitted(name, log):
         return replace(simulator, recommender=replace(simulator.recommender, calibration=MODEL_ALONE))
     if name in ("caserec", "paper"):
         return fitting.blended(run, fitting.pretrain(run, trend(log)))
+    if name == "policy":
+        simulation = Simulation.of(run, fitted("simulator", log).network)
+        brief = ImrlSettings(steps=64, random_steps=32, checkpoints=1, episodes=2)
+        actor = train("sac", 0, simulation.task, brief)[1].actor()
+        return fitting.Fitted(name, run.recommender(simulation.model.steered(actor=actor)))
     if name == "augmented":
         augmenter, pretrained = (
             rounds.Augmenter(run, fitted("simulator", log).network, trend(log)),
