@@ -42,6 +42,8 @@ class Moments:
 class ItemEncoder(nn.Module):
     """An item's vector is its ID's plus its features'. The last ID stands for any new item."""
 
+    sparse = False  # whether the table's gradient names only the rows that were used
+
     def __init__(self, architecture: Architecture, items: int, tags: int, dense: int) -> None:
         super().__init__()
         self.width = architecture.width
@@ -52,7 +54,10 @@ class ItemEncoder(nn.Module):
         self.dense = nn.Parameter(0.02 * torch.randn(dense, self.width))
 
     def forward(self, ids: Tensor, tags: Tensor, dense: Tensor) -> ItemTable:
-        rows = lookup(self.table, ids)
+        if self.sparse:
+            rows = functional.embedding(ids % len(self.table), self.table, sparse=True)
+        else:
+            rows = lookup(self.table, ids)
         inputs, outputs = rows[:, : self.width], rows[:, -HEADS - self.width : -HEADS]
         if tags.shape[1] or dense.shape[1]:
             with torch.autocast(ids.device.type, enabled=False):  # its shape changes with every batch

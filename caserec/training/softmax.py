@@ -37,12 +37,16 @@ class CandidateSoftmax(torch.autograd.Function):
         chance = torch.empty_like(target_logit)
         cells = _GPU_CHUNK_CELLS if query.is_cuda else _CPU_CHUNK_CELLS
         rows = 256 * max(round(cells / len(candidates) / 256), 1)
+        # Fresh memory for each chunk would cost a page fault for every 4 kB.
+        space = query.new_empty(2, min(rows, len(query)), len(candidates))
+        each, masked = torch.arange(space.shape[1], device=query.device), query.new_full((), -torch.inf)
         for first in range(0, len(query), rows):
             chunk = slice(first, first + rows)
-            logits = offsets.index_select(0, snapshot[chunk]).addmm_(query[chunk], candidates.T)
-            logits.scatter_(1, twin[chunk, None], -torch.inf)
+            logits, chances = space[:, : len(query[chunk])]
+            torch.index_select(offsets, 0, snapshot[chunk], out=logits).addmm_(query[chunk], candidates.T)
+            logits[each[: len(logits)], twin[chunk]] = masked  # scatter_ would copy bfloat16 logits twice
             logits[:, 0] = target_logit[chunk]
-            chances = logits.softmax(1)
+            torch.softmax(logits, 1, out=chances)
             chance[chunk] = chances[:, 0]
             chances[:, 0] = 0
             torch.mm(chances, candidates, out=query_grad[chunk])

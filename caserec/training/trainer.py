@@ -18,11 +18,14 @@ from caserec.training.batches import Examples
 from caserec.training.devices import compute_dtype
 from caserec.training.negatives import ItemSampler
 from caserec.training.priors import PriorTable
+from caserec.training.rows import RowOptimiser
 
 _STEPS_PER_EPOCH = 100  # small logs get batches small enough for this many
 _MIN_IMPRESSIONS, _MIN_CLICKS = 256, 32  # in a batch
 _WARM_UP_STEPS = 30
 _AVERAGE_EVERY = 4  # steps
+_BETAS = (0.9, 0.98)
+_DENSE_ITEMS = 20_000  # up to here, updating every item's vector is a small part of a step
 
 
 @dataclass(frozen=True)
@@ -64,15 +67,19 @@ class Trainer:
         self.objective: nn.Module = objective
         if ranks > 1:
             self.objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
+        self.pairs = list(zip(model.network.parameters(), self.live.parameters(), strict=True))
+        self.rows, table = None, self.live.items.table
+        # A GPU updates a whole table sooner than it finds the rows, and cannot share sparse gradients.
+        if len(table) > _DENSE_ITEMS and model.device.type == "cpu" and ranks == 1:
+            self.live.items.sparse = True
+            self.rows = RowOptimiser(table, model.network.items.table, _BETAS[1], settings.weight_decay)
+            self.pairs = [pair for pair in self.pairs if pair[1] is not table]
         decays: list[dict[str, Any]] = [
-            {"params": [weights for weights in self.live.parameters() if weights.dim() > 1]},
-            {
-                "params": [weights for weights in self.live.parameters() if weights.dim() <= 1],
-                "weight_decay": 0,
-            },
+            {"params": [weights for _, weights in self.pairs if weights.dim() > 1]},
+            {"params": [weights for _, weights in self.pairs if weights.dim() <= 1], "weight_decay": 0},
         ]
         self.optimiser = torch.optim.AdamW(
-            decays, settings.learning_rate, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
+            decays, settings.learning_rate, _BETAS, weight_decay=settings.weight_decay, fused=True
         )
         self.steps, self.from_scratch = 0, not any(model.trained_heads)
         model.trained_heads = [loss > 0 for loss in settings.losses]
@@ -98,18 +105,26 @@ class Trainer:
                 # The average spans an epoch, but must soon forget weights that started at random.
                 self._average(min(len(order), self.steps / 4) if self.from_scratch else len(order))
             report(done / len(order))
+        if self.rows:
+            self.rows.settle()
         require(total.isfinite(), "Training diverged. Lower the learning_rate in the settings.")
         return float(total) / max(len(order), 1)
 
     def _step(self, loss: torch.Tensor) -> None:
         self.steps += 1
+        learning_rate = self.settings.learning_rate * min(self.steps / _WARM_UP_STEPS, 1)
         for group in self.optimiser.param_groups:
-            group["lr"] = self.settings.learning_rate * min(self.steps / _WARM_UP_STEPS, 1)
+            group["lr"] = learning_rate
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
+        if self.rows:
+            self.rows.step(learning_rate)
 
     @torch.no_grad()
     def _average(self, horizon: float) -> None:
-        for averaged, weights in zip(self.model.network.parameters(), self.live.parameters(), strict=True):
-            averaged.lerp_(weights, min(_AVERAGE_EVERY / horizon, 1))
+        share = min(_AVERAGE_EVERY / horizon, 1)
+        for averaged, weights in self.pairs:
+            averaged.lerp_(weights, share)
+        if self.rows:
+            self.rows.average(share)
