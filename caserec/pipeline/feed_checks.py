@@ -1,11 +1,15 @@
 """Notices a broken feed, by setting the new rows beside the data that the champion was trained on."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from caserec.dataset import Dataset
 from caserec.histories import UNKNOWN
-from caserec.serving.stored import StoredModel
 from caserec.trends import DAY, HOUR, NEVER
+
+if TYPE_CHECKING:
+    from caserec.serving.stored import StoredModel
 
 VOLUME_FACTOR = 4
 CLICK_RATE_FACTOR = 2
@@ -34,7 +38,7 @@ def describe_feed(dataset: Dataset) -> dict[str, float]:
     }
 
 
-def feed_fault(dataset: Dataset, champion: StoredModel) -> str | None:
+def feed_fault(dataset: Dataset, champion: "StoredModel") -> str | None:
     histories, usual, since = dataset.histories, champion.card["feed"], champion.card["trained_until"]
     if (histories.time is None) != (since is None):
         return f"These logs have {'no ' * (since is not None)}timestamps, unlike the champion's."

@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,10 +20,12 @@ from caserec.pipeline.files import FileStore
 from caserec.pipeline.plan import Plan
 from caserec.pipeline.progress import say
 from caserec.pipeline.retraining import already_trained, may_start_warm, run_identity
-from caserec.serving.stored import StoredModel
 from caserec.tracking.registry import Registry
 from caserec.tracking.runs import Run
 from caserec.tracking.store import connect
+
+if TYPE_CHECKING:
+    from caserec.serving.stored import StoredModel
 
 
 def begin(
@@ -36,7 +38,7 @@ def begin(
     version = registry.champion()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "dataset"
-        champion = StoredModel(registry.download(version, Path(scratch))) if version else None
+        champion = _download(registry, version, Path(scratch)) if version else None
         trained_until = champion.card["trained_until"] if champion else None
         if settings.is_demo:
             inputs = write_demo(Path(scratch), demo_kind)
@@ -57,6 +59,12 @@ def begin(
             if (folder / name).exists():
                 store.put(f"dataset/{name}", folder / name)
     return Plan(settings, run.id, version, newest is not None, sources, fully_trained_until, warm)
+
+
+def _download(registry: Registry, version: str, folder: Path) -> "StoredModel":
+    from caserec.serving.stored import StoredModel  # and so torch, which a run with no champion is spared
+
+    return StoredModel(registry.download(version, folder))
 
 
 def record_dataset(run: Run, settings: Settings, folder: Path, profile: dict[str, Any]) -> None:

@@ -3,16 +3,17 @@
 import hashlib
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from caserec.config import BASELINES, Settings
 from caserec.dataset import Dataset
-from caserec.models.neural import NeuralModel
-from caserec.serving.stored import StoredModel
 from caserec.tracking.registry import Registry
 from caserec.trends import DAY
+
+if TYPE_CHECKING:
+    from caserec.serving.stored import StoredModel
 
 # The settings that shape a model. Where it runs, and when, do not.
 _LEARNING = ("seed", "model", "logs", "recommender", "simulator", *BASELINES, "augmentation", "evaluation")
@@ -45,7 +46,9 @@ def already_trained(registry: Registry, identity: dict[str, str]) -> str | None:
     return None
 
 
-def may_start_warm(settings: Settings, dataset: Dataset, champion: StoredModel) -> bool:
+def may_start_warm(settings: Settings, dataset: Dataset, champion: "StoredModel") -> bool:
+    from caserec.models.neural import NeuralModel
+
     card, profile = champion.card, dataset.profile
     if not card["model"] == settings.model == "caserec" or not profile["split"]["after_champion"]:
         return False
