@@ -2,6 +2,10 @@ import shutil
 
 import pytest
 
+from caserec.garbage import collect_rarely
+
+collect_rarely()
+
 
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
