@@ -42,7 +42,9 @@ def save_vectors(model: SASRecModel, cases: Dataset, file: Path) -> None:
 def main(folder: Path) -> None:
     settings = json.loads((folder / "settings.json").read_text("utf-8"))
     precision, epochs = settings.pop("precision"), []
-    training, cases, everyone = (read_clicks(folder / f"{name}.parquet") for name in ("training", "cases", "everyone"))
+    training, cases, everyone = (
+        read_clicks(folder / f"{name}.parquet") for name in ("training", "cases", "everyone")
+    )
 
     class Stopwatch(Callback):
         def on_train_epoch_start(self, *_: object) -> None:
@@ -53,7 +55,9 @@ def main(folder: Path) -> None:
             save_vectors(model, cases, folder / f"epoch-{len(epochs)}.npz")
 
     def trainer() -> Trainer:
-        quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+        quiet = dict.fromkeys(
+            ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
+        )
         return Trainer(max_epochs=settings["epochs"], precision=precision, callbacks=Stopwatch(), **quiet)
 
     seed_everything(0, verbose=False)

@@ -31,7 +31,11 @@ class PeerRun:
 
 def run_rectools(python: Path, run: Experiment, settings: dict[str, Any]) -> PeerRun:
     dataset = run.dataset
-    tables = {"training": dataset.training, "cases": run.validation.requests.histories, "everyone": dataset.histories}
+    tables = {
+        "training": dataset.training,
+        "cases": run.validation.requests.histories,
+        "everyone": dataset.histories,
+    }
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, histories in tables.items():
@@ -52,7 +56,10 @@ def score(run: Experiment, saved: Any) -> float:
     """NDCG@10. RecTools has no list for a case with no earlier click, so popularity stands in for it."""
     cases, items = run.validation, saved["items"]
     vectors = torch.from_numpy(saved["vectors"]).float()
-    queries, answered = torch.zeros(len(cases), vectors.shape[1]), np.isin(np.arange(len(cases)), saved["cases"])
+    queries, answered = (
+        torch.zeros(len(cases), vectors.shape[1]),
+        np.isin(np.arange(len(cases)), saved["cases"]),
+    )
     queries[saved["cases"]] = torch.from_numpy(saved["queries"]).float()
     popularity = torch.from_numpy(run.replay.end_of_training.clicks[-1]).float()
     rank = np.empty(len(cases))

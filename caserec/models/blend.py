@@ -1,11 +1,12 @@
 """How a network's heads, the item priors, repeats and neighbours add up to one score."""
 
+from typing import Protocol
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from caserec.histories import UNKNOWN, Histories
-from caserec.models.neighbours import PairFeatures
 from caserec.models.prior import CLICK, HEADS
 
 _ITEM_TERMS = slice(HEADS, 3 * HEADS + 1)
@@ -14,19 +15,36 @@ NEIGHBOUR_TERMS = slice(REPEAT_TERMS.stop, REPEAT_TERMS.stop + 2)
 TERMS = NEIGHBOUR_TERMS.stop
 
 
-def repeat_features(histories: Histories) -> PairFeatures:
-    """For each distinct (history, item): the two, and what the history says of meeting the item again."""
-    rows, owner = histories.rows()
-    known = histories.item[rows] != UNKNOWN
-    rows, owner = rows[known], owner[known]
-    pairs, pair = np.unique(owner << 32 | histories.item[rows], return_inverse=True)
-    columns = []
-    for happened in (histories.clicked[rows], ~histories.clicked[rows]):
-        count = np.bincount(pair[happened], minlength=len(pairs))
-        recency = np.zeros(len(pairs))
-        np.maximum.at(recency, pair[happened], (histories.end[owner] - rows)[happened] ** -0.5)
-        columns += [count > 0, np.log(np.maximum(count, 1)), recency]
-    return pairs >> 32, pairs & 0xFFFFFFFF, np.stack(columns, axis=1).astype(np.float32)
+class PairTerms(Protocol):
+    """Terms that are zero for most pairs of a history and an item. A pair's cell is history × items + item."""
+
+    @property
+    def cells(self) -> np.ndarray:
+        """Every cell whose terms are not zero, perhaps more than once."""
+
+    def features(self, cells: np.ndarray) -> np.ndarray:
+        """[terms, cells]"""
+
+
+class Repeats:
+    """What a history says of meeting one of its items again."""
+
+    def __init__(self, histories: Histories, items: int) -> None:
+        rows, owner = histories.rows()
+        known = histories.item[rows] != UNKNOWN
+        rows, owner = rows[known], owner[known]
+        self.cells, pair = np.unique(owner * items + histories.item[rows], return_inverse=True)
+        columns = []
+        for happened in (histories.clicked[rows], ~histories.clicked[rows]):
+            count = np.bincount(pair[happened], minlength=len(self.cells) + 1)
+            recency = np.zeros(len(count))
+            np.maximum.at(recency, pair[happened], (histories.end[owner] - rows)[happened] ** -0.5)
+            columns += [count > 0, np.log(np.maximum(count, 1)), recency]
+        self._features = np.stack(columns, dtype=np.float32)  # the last column is for any other cell
+
+    def features(self, cells: np.ndarray) -> np.ndarray:
+        place = np.searchsorted(self.cells, cells)
+        return self._features.take(np.where(np.append(self.cells, -1)[place] == cells, place, -1), axis=1)
 
 
 class Blend(nn.Module):
@@ -58,6 +76,7 @@ class Blend(nn.Module):
     def item_terms(bias: Tensor, prior: Tensor, is_new: Tensor) -> Tensor:
         return torch.cat([bias, prior, is_new[..., None]], dim=-1)
 
-    def add_pairs(self, scores: Tensor, terms: slice, pairs: PairFeatures) -> None:
-        request, item, features = pairs
-        scores[request, item] += (torch.from_numpy(features) @ self.weights[terms]).to(scores.device)
+    def add_pairs(self, scores: Tensor, terms: slice, pairs: PairTerms) -> None:
+        added = torch.from_numpy(pairs.features(pairs.cells)).T.mv(self.weights[terms]).to(scores.device)
+        flat, cells = scores.view(-1), torch.from_numpy(pairs.cells).to(scores.device)
+        flat.scatter_(0, cells, flat.gather(0, cells).add_(added))  # a cell that comes twice counts once

@@ -23,9 +23,9 @@ class Descriptions:
     dense: Tensor
 
     @cached_property
-    def directions(self) -> list[Tensor]:
-        """Unit vectors: the learned ones, and the items' own if they have any."""
-        return [functional.normalize(part) for part in (self.table.outputs, self.dense) if part.shape[1]]
+    def columns(self) -> Tensor:
+        """[width, items]: the output vectors in the layout that a single query multiplies fastest."""
+        return self.table.outputs[:-1].T.contiguous()
 
     @cached_property
     def input_directions(self) -> Tensor:

@@ -37,9 +37,10 @@ class Recent:
         weight /= weight.sum(1, keepdims=True) + 0.5
         return cls(torch.from_numpy(item).to(device), torch.from_numpy(weight).to(device))
 
-    def by_vectors(self, directions: Tensor, items: Tensor) -> Tensor:
+    def by_vectors(self, vectors: Tensor, items: Tensor) -> Tensor:
         """[requests, k, features]: the mean cosine, and a soft count of close matches."""
-        cosine = lookup(directions, items) @ lookup(directions, self.item).mT
+        listed, seen = (functional.normalize(lookup(vectors, which), dim=2) for which in (items, self.item))
+        cosine = listed @ seen.mT
         mean = cosine @ self.weight
         matches = cosine.sub_(1).mul_(_SHARPNESS).exp_() @ self.weight
         return torch.cat([mean, matches.add_(1e-4).log_()], dim=2)

@@ -9,9 +9,6 @@ from torch import Tensor
 
 from caserec.histories import UNKNOWN, Histories
 
-# Histories, an item for each, and [pairs, features]. A pair may come again, with the same features.
-PairFeatures = tuple[np.ndarray, np.ndarray, np.ndarray]
-
 _NEIGHBOURS = 64  # kept for each item
 _REACH = 20  # impressions apart that still count as near
 _RECENT = 50  # impressions of a history that are looked up
@@ -78,16 +75,29 @@ class Neighbours:
         item = codes[self.item[ids]]
         return Neighbours(item.clamp(min=0), self.lift[ids] * (item != UNKNOWN))
 
-    def features(self, histories: Histories) -> PairFeatures:
-        """For each (history, item) with a recent neighbour: its tie to the impressions, and to the clicks."""
+    def ties(self, histories: Histories) -> "Ties":
         rows, owner = histories.last(_RECENT).rows()
-        recency, clicked = (histories.end[owner] - rows) ** -0.5, histories.clicked[rows]
+        recency, clicked, items = (
+            (histories.end[owner] - rows) ** -0.5,
+            histories.clicked[rows],
+            len(self.item) - 1,
+        )
         item, lift = self.item.numpy()[histories.item[rows]], self.lift.numpy()[histories.item[rows]]
-        pair = (owner[:, None] * len(self.item) + item).ravel()
-        columns = []
-        for weight in (recency * (1 + clicked), recency * clicked):
+        cells, totals = owner[:, None] * items + item, np.zeros((2, len(histories) * items), np.float32)
+        for total, weight, among in zip(
+            totals, (recency * (1 + clicked), recency * clicked), (slice(None), clicked), strict=True
+        ):
             share = (weight / (np.bincount(owner, weight)[owner] + 1)).astype(np.float32)
-            totals = np.zeros(len(histories) * len(self.item), np.float32)
-            np.add.at(totals, pair, (share[:, None] * lift).ravel())
-            columns.append(np.log1p(totals[pair]))
-        return owner.repeat(item.shape[1]), item.ravel(), np.stack(columns, axis=1)
+            np.add.at(total, cells[among].ravel(), (share[among, None] * lift[among]).ravel())
+        return Ties(cells.ravel(), totals)
+
+
+@dataclass(frozen=True)
+class Ties:
+    """Each item's tie to a history's recent impressions, and to its recent clicks."""
+
+    cells: np.ndarray
+    totals: np.ndarray
+
+    def features(self, cells: np.ndarray) -> np.ndarray:
+        return np.log1p(self.totals.take(cells, axis=1))

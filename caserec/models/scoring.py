@@ -10,9 +10,8 @@ from torch.nn import functional
 
 from caserec.histories import Requests
 from caserec.models.base import Reading
-from caserec.models.blend import NEIGHBOUR_TERMS, REPEAT_TERMS, TERMS, Blend, repeat_features
+from caserec.models.blend import NEIGHBOUR_TERMS, REPEAT_TERMS, Blend, PairTerms, Repeats
 from caserec.models.likeness import Recent
-from caserec.models.neighbours import PairFeatures
 from caserec.models.prior import HEADS, RESPONSE, user_click_rates
 from caserec.models.reranker import mix_exposures
 from caserec.models.tokenisers import lookup
@@ -42,11 +41,11 @@ class NeuralReading(Reading):
         return torch.stack([head(self._states) for head in self.model.network.heads], dim=1)
 
     @cached_property
-    def _pairs(self) -> list[tuple[slice, PairFeatures]]:
+    def _pairs(self) -> list[tuple[slice, PairTerms]]:
         histories = self.requests.histories
         return [
-            (REPEAT_TERMS, repeat_features(histories)),
-            (NEIGHBOUR_TERMS, self.catalogue.items.neighbours.features(histories)),
+            (REPEAT_TERMS, Repeats(histories, len(self.snapshot.items))),
+            (NEIGHBOUR_TERMS, self.catalogue.items.neighbours.ties(histories)),
         ]
 
     @cached_property
@@ -59,9 +58,7 @@ class NeuralReading(Reading):
 
     def scores(self) -> Tensor:
         blend, catalogue = self.model.blend, self.catalogue
-        scores = torch.addmm(
-            catalogue.offsets[:-1], blend.query(self._queries), catalogue.table.outputs[:-1].T
-        )
+        scores = torch.addmm(catalogue.offsets[:-1], blend.query(self._queries), catalogue.items.columns)
         for terms, pairs in self._pairs:
             blend.add_pairs(scores, terms, pairs)
         return scores
@@ -75,21 +72,21 @@ class NeuralReading(Reading):
         )
         terms = torch.cat([products, Blend.item_terms(*parts)], dim=2)
         terms[..., : 2 * HEADS] *= terms.new_tensor(2 * self.model.trained_heads)
-        paired = np.zeros((*items.shape, TERMS - terms.shape[2]), np.float32)
-        places = np.full((len(items), len(catalogue.prior)), -1, np.int16)
-        np.put_along_axis(places, items, np.arange(items.shape[1]), axis=1)
-        for columns, (request, item, features) in self._pairs:
-            place = places[request, item]
-            found = np.flatnonzero(place >= 0)
-            first = columns.start - terms.shape[2]
-            paired[request[found], place[found], first : first + features.shape[1]] = features[found]
-        return torch.cat([terms, torch.from_numpy(paired).to(terms.device)], dim=2)
+        cells = (np.arange(len(items))[:, None] * len(self.snapshot.items) + items.clip(0)).ravel()
+        paired = np.concatenate([pairs.features(cells) for _, pairs in self._pairs])
+        return torch.cat(
+            [terms, torch.from_numpy(paired).T.unflatten(0, items.shape).to(terms.device)], dim=2
+        )
 
     def features(self, items: np.ndarray, log_share: Tensor) -> Tensor:
         """[requests, k, features] for the reranker: the blend's terms, its verdict, and more."""
         histories, listed, described = self.requests.histories, self._on_device(items), self.catalogue.items
         recent = Recent.of(histories, listed.device)
-        likeness = [recent.by_vectors(directions, listed) for directions in described.directions]
+        likeness = [
+            recent.by_vectors(vectors, listed)
+            for vectors in (described.table.outputs, described.dense)
+            if vectors.shape[1]
+        ]
         if described.tags.shape[1]:
             likeness.append(recent.by_tags(described.tags, described.tag_rarity, listed))
         shown = log_share.new_tensor(np.log1p(self.snapshot.impressions[-1][items]))

@@ -79,7 +79,7 @@ class Recommender:
             # A candidate that the model cannot score still belongs in the list, at its end.
             candidate_scores = scores[named, item].clamp(min=torch.finfo(scores.dtype).min)
             scores[:, snapshot.unknown_items] = -torch.inf
-            total = 0
+            total = np.zeros(1, np.float32)
             if reading.reranks or as_shares:
                 total = scores.logsumexp(1, keepdim=True).nan_to_num(neginf=0).cpu().numpy()
             hide_seen(scores, seen.histories, self.hide_seen)
