@@ -43,11 +43,13 @@ def ablate(part: str, run: Experiment) -> None:
     show(part, run, model)
     if part == "nothing":
         network = model.network
+        network.reranker = None
+        show("reranker", run, model)
         network.set_blend(Blend.initial())
-        show("fitted-blend", run, model)
+        show("reranker and fitted-blend", run, model)
         network.neighbours = Neighbours.none(len(network.items))
         fit_blend(network, model.recommender, run.validation.sample(fitting.BLEND_CASES))
-        show("neighbours", run, model)
+        show("reranker and neighbours", run, model)
 
 
 @click.command()

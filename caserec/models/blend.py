@@ -16,7 +16,7 @@ TERMS = NEIGHBOUR_TERMS.stop
 
 
 class PairTerms(Protocol):
-    """Terms that are zero for most pairs of a history and an item. A pair's cell is history × items + item."""
+    """Terms that are zero for most (history, item) pairs. A pair's cell is history × items + item."""
 
     @property
     def cells(self) -> np.ndarray:

@@ -29,7 +29,14 @@ class Windows:
     final_feedback: Tensor  # [windows]: its reward ends the return-to-go
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name).to(device) for field in fields(self)})
+        return replace(
+            self, **{field.name: sent(getattr(self, field.name), device) for field in fields(self)}
+        )
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory a copy joins the GPU's queue. From any other, the host waits for that to empty."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def gap_buckets(histories: Histories, start: np.ndarray, end: np.ndarray, now: np.ndarray | None) -> Tensor:

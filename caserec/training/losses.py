@@ -13,7 +13,7 @@ from caserec.models.network import ItemTable, Moments, Network
 from caserec.models.neural import NeuralModel
 from caserec.models.prior import CLICK, EXPOSURE, HEADS, RESPONSE
 from caserec.models.tokenisers import lookup
-from caserec.models.windows import NO_GAP, Windows
+from caserec.models.windows import NO_GAP, Windows, sent
 from caserec.training.batches import Batch, Examples
 from caserec.training.priors import ABSENT, PriorTable
 from caserec.training.softmax import CandidateSoftmax
@@ -91,7 +91,7 @@ class Objective(nn.Module):
         return self.ranking(CLICK, step, states, batch.click_moment, batch.click_item, batch.click_weight)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        return sent(torch.from_numpy(array), self.device)
 
     def prepare(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Step:
         windows = batch.windows

@@ -6,6 +6,7 @@ import pytest
 
 from caserec.config.load import resolve_settings
 from caserec.histories import Histories
+from caserec.models.stream import CachedStream, Stream
 from caserec.pipeline import fitting, rounds
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.files import FolderStore
@@ -99,3 +100,20 @@ def test_rounds_go_on_while_they_improve_and_a_checkpoint_restores_them(tmp_path
     scores = iter([2.5, 0.1])  # only the damaged round trains again
     _, again = rounds.train_rounds(made, pretrained, generated, store)
     assert pack_recommender(again.recommender) == pack_recommender(augmented.recommender)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_rollouts_that_remember_equal_those_that_encode_afresh(timed, monkeypatch):
+    network = SMALL | {"layers": 2, "steps": 16, "epochs": 1}
+    augmentation = {"strategy": "self-improving", "length": 4}
+    settings = resolve_settings({"recommender": network, "augmentation": augmentation})
+    run = Experiment(synthetic.noise(users=60, timed=timed), settings)
+    model = fitting.pretrain(run, None).network
+    made = rounds.Augmenter(run, model, None)
+    assert isinstance(made.rollout(model).stream(model), CachedStream)
+    remembered = Histories.concatenate(made.counterfactuals(model, 1))
+    monkeypatch.setattr("caserec.models.stream.CachedStream", Stream)
+    afresh = Histories.concatenate(made.counterfactuals(model, 1))
+    np.testing.assert_array_equal(remembered.item, afresh.item)
+    np.testing.assert_array_equal(remembered.clicked, afresh.clicked)
+    np.testing.assert_allclose(remembered.simulated_click, afresh.simulated_click, atol=1e-5)

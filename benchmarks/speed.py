@@ -1,0 +1,200 @@
+"""caserec beside RecTools, in one run, on the KuaiRand histories. Use an otherwise idle machine.
+
+    python -m venv peer && peer/bin/pip install 'rectools[torch]' 'pyarrow<20'
+    python benchmarks/speed.py DATA peer/bin/python [--part NAME]...
+
+DATA holds histories.parquet. Times of training leave out validation, on both sides.
+"""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+import click
+import numpy as np
+from flow import CASEREC, measure_commands, measure_flow
+from growth import growth_table
+from logs import experiment_for
+from rectools_run import PeerRun, run_rectools
+from serving import measure_pyfunc, measure_server
+
+from caserec.config.learning import ModelSettings
+from caserec.config.load import resolve_settings
+from caserec.evaluation import metrics
+from caserec.evaluation.ranking import rank_cases
+from caserec.histories import Histories, Requests
+from caserec.models.neural import NeuralModel
+from caserec.models.stream import Stream
+from caserec.pipeline import fitting, rounds
+from caserec.pipeline.experiment import Experiment
+from caserec.training.trainer import Trainer
+
+# The size of our SASRec. 30 clicks hold 96% of this log's, and RecTools pays for padding.
+RECTOOLS = {
+    "n_blocks": 2,
+    "n_heads": 2,
+    "n_factors": 64,
+    "session_max_len": 30,
+    "loss": "softmax",
+    "lr": 0.003,
+    "batch_size": 128,
+    "precision": "bf16-mixed",
+    "epochs": 16,
+}
+_ROLLOUT_BLOCKS = 8
+
+
+class Reached(Exception):
+    pass
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+@dataclass
+class Speed:
+    run: Experiment
+    peer_python: Path
+    scratch: Path
+
+    @cached_property
+    def peer(self) -> PeerRun:
+        peer = run_rectools(self.peer_python, self.run, RECTOOLS)
+        print(
+            f"RecTools by epoch: NDCG@10 {np.round(peer.ndcg, 4)}, seconds {np.round(peer.epoch_seconds, 1)}"
+        )
+        return peer
+
+    @property
+    def peer_epoch(self) -> float:
+        return median(self.peer.epoch_seconds)
+
+    def fit(self, settings: ModelSettings, validate: Callable = lambda model: {"score": 0.0}) -> NeuralModel:
+        return fitting.fit_network(self.run, "timing", settings, self.run.fit_trend(), validate).network
+
+    def accuracy(self) -> Iterator[str]:
+        """Ours counts from the ingested log: the spectral start too. It has no blend or reranker yet."""
+        best = int(np.argmax(self.peer.ndcg))
+        theirs, wanted = sum(self.peer.epoch_seconds[: best + 1]), self.peer.ndcg[best]
+        curve: list[float] = []
+        validating: list[float] = []
+
+        def validate(model: NeuralModel) -> dict[str, float]:
+            paused = time.perf_counter()
+            curve.append(
+                metrics.ndcg(rank_cases(self.run.recommender(model), self.run.validation).rank, 10).mean()
+            )
+            validating.append(time.perf_counter() - paused)
+            if curve[-1] >= wanted:
+                raise Reached
+            return {"score": curve[-1]}
+
+        started = time.perf_counter()
+        try:
+            self.fit(self.run.settings.recommender, validate)
+            yield f"The default never reached RecTools' {wanted:.4f}: its best was {max(curve):.4f}"
+        except Reached:
+            ours = time.perf_counter() - started - sum(validating)
+            yield (
+                f"To NDCG@10 {wanted:.4f}: RecTools {theirs:.0f} s (epoch {best + 1}), "
+                f"ours {ours:.1f} s (epoch {len(curve)}, {curve[-1]:.4f}): {theirs / ours:.1f} × less"
+            )
+
+    def epochs(self) -> Iterator[str]:
+        recipes = {
+            "SASRec": replace(self.run.settings.sasrec, steps=RECTOOLS["session_max_len"] + 1),
+            "the default": self.run.settings.recommender,
+            "the paper's model": resolve_settings({"preset": "paper"}).recommender,
+        }
+        for name, settings in recipes.items():
+            model = NeuralModel.untrained(settings, self.run.rewards, self.run.replay.end_of_training, None)
+            trainer = Trainer(model, self.run.training_data(None, settings), settings, 0)
+            ours = min(timed(lambda trainer=trainer: trainer.epoch(lambda _: None)) for _ in range(2))
+            yield _beside(f"An epoch of {name}", ours, self.peer_epoch)
+
+    def rollouts(self) -> Iterator[str]:
+        settings = resolve_settings({"augmentation": {"strategy": "self-improving"}})
+        run, model = replace(self.run, settings=settings), self.fit(replace(settings.recommender, epochs=1))
+        augmenter, made = rounds.Augmenter(run, model, None), []
+        blocks = np.linspace(0, rounds.plan_round(run, 1).blocks - 1, _ROLLOUT_BLOCKS).astype(int)
+
+        def roll_out() -> None:
+            made.append(Histories.concatenate(augmenter.counterfactuals(model, 1, blocks)))
+
+        ours = min(timed(roll_out) for _ in range(2))
+        with patch("caserec.models.stream.CachedStream", Stream):
+            plain = min(timed(roll_out) for _ in range(2))
+        same = np.mean(made[0].item[made[0].target] == made[-1].item[made[0].target])
+        yield _beside(f"Rollouts ({same:.2%} the same)", ours, plain, "encoding afresh")
+
+    def flow(self) -> Iterator[str]:
+        logs = self.run.settings.inputs.log_paths[0]
+        flow = measure_flow(["--logs", logs], self.scratch)
+        yield f"The flow: {_figures(flow)}: {flow['wall_seconds'] / self.peer_epoch:.1f} RecTools epochs"
+        command = [*CASEREC, "recommend", "--logs", logs, "--out", "lists.parquet"]
+        ours, theirs = (
+            timed(lambda: subprocess.run(command, cwd=self.scratch, check=True)),
+            self.peer.recommend_seconds,
+        )
+        yield _beside("The command `caserec recommend`", ours, theirs)
+        sasrec = self.run.recommender(self.fit(replace(self.run.settings.sasrec, epochs=1)))
+        everyone, snapshot = Requests(self.run.dataset.histories), self.run.replay.end_of_training
+        ours = timed(lambda: sasrec.recommend(everyone, snapshot, 10))
+        yield _beside("Our SASRec's call for all users", ours, theirs)
+
+    def demo(self) -> Iterator[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield f"The demo flow: {_figures(measure_flow([], Path(folder)))}"
+
+    def serving(self) -> Iterator[str]:
+        for name, measure in (
+            ("Commands", measure_commands),
+            ("Pyfunc", measure_pyfunc),
+            ("Server", measure_server),
+        ):
+            yield f"{name}: {_figures(measure())}"
+
+    def growth(self) -> Iterator[str]:
+        yield growth_table()
+
+
+def _beside(work: str, ours: float, theirs: float, rival: str = "RecTools") -> str:
+    return f"{work}: {ours:.2f} s, {rival} {theirs:.2f} s: {theirs / ours:.2f} × as fast"
+
+
+def _figures(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.3g}" for name, value in figures.items())
+
+
+PARTS = ("accuracy", "epochs", "rollouts", "flow", "demo", "serving", "growth")
+
+
+@click.command()
+@click.argument("data", type=Path)
+@click.argument("peer_python", type=Path)
+@click.option("--part", "parts", multiple=True, type=click.Choice(PARTS), default=PARTS)
+def main(data: Path, peer_python: Path, parts: tuple[str, ...]) -> None:
+    lines = []
+    with tempfile.TemporaryDirectory() as scratch, patch.dict("os.environ") as environment:
+        environment.pop("MLFLOW_TRACKING_URI", None)  # so that no real champion is replaced
+        speed = Speed(
+            experiment_for("kuairand-histories", data.resolve(), Path(scratch), 0), peer_python, Path(scratch)
+        )
+        for part in parts:
+            for line in getattr(speed, part)():
+                print(line, flush=True)
+                lines.append(line)
+    print("", *lines, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
