@@ -47,7 +47,7 @@ def catch_up(experiment: Experiment, challenger: Fitted) -> Fitted:
 def _recounted(experiment: Experiment, model: Model) -> Model:
     dataset = experiment.dataset
     if isinstance(model, Ease):
-        return Ease.fit(dataset.histories, dataset.items, experiment.settings.ease)
+        return Ease.fit(dataset.with_targets(~dataset.random), dataset.items, experiment.settings.ease)
     return Popularity.of(experiment.replay.timeline.latest()) if isinstance(model, Popularity) else model
 
 

@@ -40,5 +40,6 @@ def test_the_chosen_baseline_is_registered_and_caught_up_on_every_run(name, work
         assert registry.card(version)["model"] == name
         assert f"Registered {name} as caserec version {version}" in summarise(results)
         assert f"{name} was registered" in render_report(results)
-        assert len(load_back(registry.uri(version)).recommender.model.items) == results["profile"]["items"]
+        loaded = load_back(registry.uri(version))
+        assert len(loaded.recommender.model.items) == loaded.snapshot.known.sum()
     assert name != "popularity" or registry.champion()

@@ -27,8 +27,8 @@ class Ease(Model):
 
     @classmethod
     def fit(cls, histories: Histories, items: Vocabulary, settings: EaseSettings) -> Self:
-        shown = np.unique(histories.item[histories.rows()[0]])
-        clicks = histories.packed(histories.clicked)
+        histories = histories.packed(histories.target)
+        shown, clicks = np.unique(histories.item), histories.packed(histories.clicked)
         counts = np.bincount(clicks.item, minlength=len(items))
         known = Vocabulary(items.ids.take(shown[np.argsort(-counts[shown], kind="stable")]))
         size, codes = min(settings.max_items, int(np.count_nonzero(counts))), known.encode(items.ids)
