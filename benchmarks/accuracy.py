@@ -23,13 +23,18 @@ from caserec.evaluation import metrics
 from caserec.evaluation.intervals import Bootstrap
 from caserec.evaluation.random_exposure import RandomGroups
 from caserec.evaluation.ranking import rank_cases
+from caserec.evaluation.scorecard import Scorecard, Truth
 from caserec.histories import Requests
 from caserec.models.base import Model, ModelState
 from caserec.pipeline import fitting, rounds
 from caserec.pipeline.comparison import compare
 from caserec.pipeline.experiment import Experiment
+from caserec.pipeline.fitting import Fitted
 from caserec.pipeline.rounds import AUGMENTED, CONTROL
 from caserec.trends import HALF_LIFE_HOURS, Snapshot
+
+MIXED = "mixed"
+_REWARD_CASES = 3000
 
 
 @dataclass(frozen=True)
@@ -64,9 +69,7 @@ def measure(log: str, run: Experiment) -> dict[str, np.ndarray]:
     pair = rounds.train_rounds(augmenter, pretrained, augmenter.counterfactuals(pretrained.network, 1))
     names = ["sasrec", "popularity", *(["trending"] if run.dataset.split_by_time else [])]
     baselines = [fitting.fit_baseline(run, name) for name in names]
-    comparison = compare(
-        run, [*pair, *baselines], simulator, World(log).click_probability if log in WORLDS else None
-    )
+    comparison = compare(run, [*pair, *baselines], simulator)
     ranks = {AUGMENTED: comparison.test_ranks["caserec"]} | comparison.test_ranks
     if log == "kuairand-raw":
         grid = product((4.0, 24.0), (0.3, 0.6, 1.0), (0.0, 0.7))
@@ -76,18 +79,42 @@ def measure(log: str, run: Experiment) -> dict[str, np.ndarray]:
     figures = {f"ndcg/{name}": metrics.ndcg(rank, 10) for name, rank in ranks.items()} | {
         "users": run.test.users
     }
-    groups = RandomGroups.of(run.held_out(TEST, random=True, clicks_only=False))
-    if len(groups):
-        figures |= {f"auc/{model.name}": groups.judge(model.recommender)["auc"] for model in pair}
-        figures["group_users"] = groups.first.users
+    figures |= exposure_figures(run, *pair, World(log).click_probability if log in WORLDS else None)
     entries = {AUGMENTED: comparison.results["models"]["caserec"]} | comparison.results["models"]
-    for name, metric in product((AUGMENTED, CONTROL), ("coverage_at_10", "true_reward_at_10")):
-        if metric in entries[name]["test"]:
-            figures[f"{metric}/{name}"] = np.array(entries[name]["test"][metric]["value"])
+    for name in (AUGMENTED, CONTROL):
+        figures[f"coverage/{name}"] = np.array(entries[name]["test"]["coverage_at_10"]["value"])
     for name, prediction in comparison.results["click_prediction"].items():
         for metric in ("auc", "calibration_error"):
             figures[f"click_{metric}/{name}"] = np.array(prediction["test"]["figures"][metric]["value"])
     return figures
+
+
+def exposure_figures(
+    run: Experiment, control: Fitted, augmented: Fitted, truth: Truth | None
+) -> dict[str, np.ndarray]:
+    """Also for the control with the augmented model's ε, which shows what the rollouts themselves add."""
+    mixed = control.copy(MIXED)
+    mixed.network.reranker.counterfactual_share = augmented.network.reranker.counterfactual_share
+    figures = {"share": augmented.network.reranker.counterfactual_share.numpy()}
+    groups = RandomGroups.of(run.held_out(TEST, random=True, clicks_only=False))
+    scorecard = Scorecard(run.test.sample(_REWARD_CASES))
+    for model in (control, augmented, mixed):
+        if len(groups):
+            figures |= {
+                f"auc/{model.name}": groups.judge(model.recommender)["auc"],
+                "auc/users": groups.first.users,
+            }
+        if truth:
+            rewards = scorecard.true_rewards(rank_cases(model.recommender, scorecard.cases), truth)
+            figures |= {f"reward/{model.name}": rewards, "reward/users": scorecard.cases.users}
+    return figures
+
+
+def gain(mean: dict[str, np.ndarray], metric: str, over: str) -> str:
+    if f"{metric}/users" not in mean:
+        return ""
+    lead = Bootstrap(mean[f"{metric}/users"]).mean(mean[f"{metric}/{AUGMENTED}"] - mean[f"{metric}/{over}"])
+    return "{value:+.3f} [{low:+.3f}, {high:+.3f}]".format(**lead)
 
 
 def ratio(bootstrap: Bootstrap, ours: np.ndarray, theirs: np.ndarray) -> str:
@@ -99,7 +126,7 @@ def ratio(bootstrap: Bootstrap, ours: np.ndarray, theirs: np.ndarray) -> str:
 
 
 def report(out: Path) -> None:
-    accuracy, augmentation, clicks = [], [], []
+    accuracy, augmentation, rollouts, clicks = [], [], [], []
     for log in (*FILES, *WORLDS):
         if not (seeds := [np.load(file) for file in sorted(out.glob(f"{log}-*.npz"))]):
             continue
@@ -110,19 +137,18 @@ def report(out: Path) -> None:
                 estimate = "{value:.4f} [{low:.4f}, {high:.4f}]".format(**bootstrap.mean(ndcg))
                 lead = "" if name == "caserec" else ratio(bootstrap, mean["ndcg/caserec"], ndcg)
                 accuracy.append([f"{log} ({len(seeds)} seeds)" * (name == "caserec"), name, estimate, lead])
-        row = [log, ratio(bootstrap, mean[f"ndcg/{AUGMENTED}"], mean[f"ndcg/{CONTROL}"]), ""]
-        if "group_users" in mean:
-            gain = Bootstrap(mean["group_users"]).mean(mean[f"auc/{AUGMENTED}"] - mean[f"auc/{CONTROL}"])
-            row[2] = "{value:+.4f} [{low:+.4f}, {high:+.4f}]".format(**gain)
-        for metric in ("coverage_at_10", "true_reward_at_10"):
-            keys = [f"{metric}/{name}" for name in (CONTROL, AUGMENTED)]
-            row.append(" → ".join(f"{mean[key]:.3f}" for key in keys if key in mean))
-        augmentation.append(row)
+        logged = ratio(bootstrap, mean[f"ndcg/{AUGMENTED}"], mean[f"ndcg/{CONTROL}"])
+        coverage = " → ".join(f"{mean[f'coverage/{name}']:.3f}" for name in (CONTROL, AUGMENTED))
+        gains = [gain(mean, metric, CONTROL) for metric in ("auc", "reward")]
+        augmentation.append([log, f"{mean['share']:.2f}", logged, *gains, coverage])
+        if any(gains):
+            rollouts.append([log, *(gain(mean, metric, MIXED) for metric in ("auc", "reward"))])
         predictors = product(("simulator", "counting", "served"), ("auc", "calibration_error"))
         clicks.append([log, *(f"{mean[f'click_{metric}/{name}']:.3f}" for name, metric in predictors)])
     for rows, headers in (
         (accuracy, ["Log", "Model", "NDCG@10", "caserec ÷ model"]),
-        (augmentation, ["Log", "NDCG@10 ÷ control", "Random AUC − control", "Coverage@10", "True reward"]),
+        (augmentation, ["Log", "ε", "NDCG@10 ÷ control", "Random AUC", "True reward", "Coverage@10"]),
+        (rollouts, ["Log", "Random AUC", "True reward"]),
         (clicks, ["Log", "Simulator AUC", "error", "Counting AUC", "error", "Served AUC", "error"]),
     ):
         print(tabulate(rows, headers, "github", disable_numparse=True), end="\n\n")

@@ -42,10 +42,11 @@ RECTOOLS = {
     "n_factors": 64,
     "session_max_len": 30,
     "loss": "softmax",
-    "lr": 0.003,
+    "pos_encoding_kwargs": {"use_scale_factor": True},
+    "lr": 0.002,
     "batch_size": 128,
     "precision": "bf16-mixed",
-    "epochs": 16,
+    "epochs": 18,
 }
 _ROLLOUT_BLOCKS = 8
 
