@@ -26,7 +26,7 @@ DISCOUNTS = {"sardine_items": 0.5, "sardine_slates": 0.5, "RecSim": 0.98, "RecoG
 ABLATED_IN = "sardine_slates"  # its rewards are graded, which the threshold needs
 LEARNERS = ("imrl", "sac", "td3", "ddpg")
 ABLATIONS = ("imrl-e", "imrl-a", "imrl-t", "imrl-kl")
-RATES = (0.001, 0.003, 0.01)
+RATES = (0.0003, 0.001, 0.003)
 TUNING_SEED = 200
 SEEDS = range(5)
 

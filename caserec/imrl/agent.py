@@ -23,6 +23,7 @@ _DYNAMICS_EVERY = 2  # gradient steps
 _SPLICE_EVERY = 32
 _MOST_SOURCES = 64  # spliced at once
 _DONORS = 512
+_KEPT = 100_000  # counterfactuals, the latest
 _LARGEST_SHARE = 0.5  # of a batch that may be counterfactual
 
 
@@ -99,7 +100,7 @@ class MotivatedReplay(ReplayBuffer):
             same_user = torch.from_numpy((rows[0][:, None] - rows[1]) % self.n_envs == 0)
             sources, donors = map(self._real, rows)
             made = splicer(sources, donors, same_user, self._settings.counterfactuals)
-            self.counterfactuals = _joined(self.counterfactuals, made)
+            self.counterfactuals = _joined(self.counterfactuals, made).select(slice(-_KEPT, None))
 
     @torch.no_grad()
     def sample(self, batch_size: int, env: Any = None) -> ReplayBufferSamples:

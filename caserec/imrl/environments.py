@@ -1,6 +1,7 @@
 """Any environment with continuous actions, in the one form that the agents take."""
 
 import importlib
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,11 @@ class Standard(gymnasium.Wrapper):
         state, reward, terminated, truncated, info = self.env.step(scaled)
         if self._evaluating:
             reward = info.get("expected_reward", reward)
-        return self._flat(state), float(reward), bool(terminated), bool(truncated), {}
+        flat = self._flat(state)
+        require(
+            np.isfinite(flat.sum() + reward), "The environment gave a state or a reward that is not finite."
+        )
+        return flat, float(reward), bool(terminated), bool(truncated), {}
 
     def _flat(self, state: Any) -> np.ndarray:
         return np.asarray(spaces.flatten(self.env.observation_space, state), np.float32)
@@ -92,7 +97,12 @@ def make_environment(name: str) -> gymnasium.Env:
         hasattr(actions, "low") and np.isfinite([actions.low, actions.high]).all(),  # type: ignore[union-attr]
         f"{name} must have continuous actions in a bounded Box, not {actions}.",
     )
-    env = env if isinstance(env, gymnasium.Env) else OldGym(env)
+    if not inspect.signature(env.reset).parameters:
+        env = OldGym(env)
+    require(
+        isinstance(env, gymnasium.Env),
+        f"{name} must be a gymnasium.Env, or have the old interface, in which reset() takes no arguments.",
+    )
     return env if env.spec and env.spec.max_episode_steps else TimeLimit(env, _LONGEST_EPISODE)
 
 

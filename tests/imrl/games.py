@@ -52,3 +52,8 @@ class OldGame:
     def step(self, action):
         self.steps += 1
         return self.rng.random(3), action.sum(), self.steps == 3, {"CTR": 0}
+
+
+class BrokenGame(OldGame):
+    def step(self, action):
+        return self.rng.random(3), float("nan"), False, {}

@@ -26,6 +26,11 @@ def test_the_best_constant_action_is_found():
     assert curve.returns[-1] == pytest.approx(3 * 8, abs=0.3)
 
 
+def test_a_reward_that_is_no_number_stops_the_run():
+    with pytest.raises(CaserecError, match="not finite"):
+        play(lambda states: np.zeros((1, 2)), make_environments("tests.imrl.games:BrokenGame", 1, False), 0)
+
+
 def test_a_gymnasium_id_keeps_its_own_time_limit():
     environments = make_environments("Pendulum-v1", 2, False)
     assert play(lambda states: np.ones((2, 1), np.float32), environments, seed=0)[1] == 2 * 200
