@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from caserec.garbage import collect_rarely
 
 collect_rarely()
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # each of the parallel workers would take every core
 
 
 @pytest.fixture(scope="session")

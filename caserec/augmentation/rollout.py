@@ -100,7 +100,7 @@ class Rollout:
         simulator, table = self.simulator, stream.table
         shown = torch.from_numpy(item).to(simulator.device)
         if simulator.architecture.tokeniser == "state-action":
-            states = simulator.response_states(so_far, shown[:, None], table)[:, 0]
+            states = simulator.action_states(so_far, shown[:, None], table)[:, 0]
         else:
             states = stream.states(so_far)
         logits = simulator.network.click_logits(states, table, shown).cpu()

@@ -98,7 +98,7 @@ class Exposures:
             items = recommender.recommend(requests, snapshot, k).items
             chances = (reward_model or recommender).click_probability(requests, items, snapshot)
             lists[which, : items.shape[1]], predicted[which, : items.shape[1]] = items, chances
-            catalogue[which] = snapshot.known.sum()
+            catalogue[which] = snapshot.catalogue_size
         listed = lists != UNKNOWN
         length = listed.sum(1).clip(1)
 

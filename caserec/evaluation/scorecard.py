@@ -41,7 +41,7 @@ class Scorecard:
         for which, _, snapshot in self.cases.periods():
             items = self.cases.items[which]
             age = (snapshot.time - np.minimum(snapshot.first_seen[items], snapshot.time)) / HOUR
-            hours[which], catalogue = np.where(snapshot.known[items], age, -1), int(snapshot.known.sum())
+            hours[which], catalogue = np.where(snapshot.known[items], age, -1), snapshot.catalogue_size
         return hours, catalogue
 
     def description(self) -> dict[str, float]:

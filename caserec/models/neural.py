@@ -166,23 +166,15 @@ class NeuralModel(nn.Module, Model):
         gap = gap_buckets(histories, histories.start, histories.end, requests.now).to(self.device)
         return windows, Moments(torch.arange(len(requests), device=self.device), windows.length, gap)
 
-    def queries(self, requests: Requests, table: ItemTable) -> Tensor:
-        """[requests, heads, width]: each head scores an item by its dot product with these."""
-        windows, moments = self.present(requests)
-        states = self.network.final_states(windows, moments, table)
-        return torch.stack([head(states) for head in self.network.heads], dim=1)
-
     def read(self, requests: Requests, snapshot: Snapshot) -> NeuralReading:
         return NeuralReading(self, requests, snapshot)
 
     def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
         return self.read(requests, snapshot).scores()
 
-    def response_states(self, requests: Requests, shown: Tensor, table: ItemTable) -> Tensor:
-        """[requests, k, width]: the states from which the response to each shown item is predicted."""
+    def action_states(self, requests: Requests, shown: Tensor, table: ItemTable) -> Tensor:
+        """[requests, k, width]: the states from which the paper's simulator predicts each response."""
         windows, moments = self.present(requests)
-        if self.architecture.tokeniser != "state-action":
-            return self.network.final_states(windows, moments, table)[:, None]
         each = moments.select(moments.window.repeat_interleave(shown.shape[1]))
         return self.network.action_states(windows, table, each, shown.flatten()).unflatten(0, shown.shape)
 

@@ -120,7 +120,7 @@ class NeuralReading(Reading):
         if not model.trained_heads[RESPONSE]:
             return None
         if model.architecture.tokeniser == "state-action":
-            states = model.response_states(self.requests, shown, catalogue.table)
+            states = model.action_states(self.requests, shown, catalogue.table)
         else:
             states = self._states[:, None]
         return model.network.click_logits(states, catalogue.table, shown) + catalogue.prior[shown, RESPONSE]

@@ -70,7 +70,7 @@ def _download(registry: Registry, version: str, folder: Path) -> "StoredModel":
 def record_dataset(run: Run, settings: Settings, folder: Path, profile: dict[str, Any]) -> None:
     counts = ("impressions", "clicks", "users", "items", "duplicates", "rejected")
     run.log(
-        params=asdict(settings),
+        params=settings.in_use(),
         metrics={name: profile[name] for name in counts},
         tags={"fingerprint": profile["fingerprint"], "split": profile["split"]["by"]},
     )
