@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from torch import Tensor
@@ -13,7 +13,7 @@ from caserec.evaluation.random_exposure import RandomGroups
 from caserec.evaluation.ranking import rank_cases
 from caserec.evaluation.scorecard import Scorecard
 from caserec.histories import Requests
-from caserec.models.base import Model, Reading
+from caserec.models.base import Model, ModelState, Reading
 from caserec.models.baselines.counting import Trending
 from caserec.pipeline.comparison import judge_augmentation
 from caserec.pipeline.experiment import Experiment
@@ -46,7 +46,7 @@ class GivenClicksOnly(Model):
         raise TypeError("Store the model itself.")
 
     @classmethod
-    def restore(cls, state: Any) -> NoReturn:
+    def restore(cls, state: ModelState) -> NoReturn:
         raise TypeError("Restore the model itself.")
 
 

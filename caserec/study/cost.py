@@ -34,7 +34,7 @@ def announce(design: Design, pieces: Pieces, profile: dict[str, Any]) -> None:
     time = f"{seconds / 3600:.1f} hours" if seconds > 7200 else count(round(seconds / 60) or 1, "minute")
     say(
         f"{size} each: {count(len(fits), 'fit')} to do. That is roughly {time} of one core's time "
-        "if every network uses all its epochs; most stop after half or fewer. A stopped study keeps its fits."
+        "if every network uses all its epochs; many stop sooner. A stopped study keeps its fits."
     )
 
 

@@ -81,7 +81,7 @@ def search(
     """The same scores lead to the same trials, so a search that was stopped replays its finished ones."""
     import optuna  # only the tasks that tune pay for it
 
-    space = {
+    space: dict[str, optuna.distributions.BaseDistribution] = {
         name: optuna.distributions.FloatDistribution(*_RANGES[name], log=name not in _LINEAR)
         for name in given
     }

@@ -59,7 +59,8 @@ def _bars(title: str, rows: list[tuple[str, Look, Any]], metric: str) -> Chart:
 
 
 def _ratios(results: Results) -> Chart:
-    axes, legend = new_axes("δ: counterfactual sequences per logged window", "Test NDCG@10"), {}
+    axes = new_axes("δ: counterfactual sequences per logged window", "Test NDCG@10")
+    legend: dict[str, Look] = {}
     swept = [entry for entry in rows_of(results, "ratios").values() if "ratio" in entry]
     for name in dict.fromkeys(entry["of"] for entry in swept):
         entries, look = [entry for entry in swept if entry["of"] == name], _LOOKS[name]

@@ -58,7 +58,7 @@ def rows_of(results: Results, *sections: str) -> dict[str, Any]:
 
 def _accuracy(results: Results) -> Table:
     cases = results["cases"]["test"]
-    rows = [
+    rows: list[list[Cell]] = [
         [name, *_marked(results, "table-1", name, "test", _ACCURACY)]
         for name in rows_of(results, "models", "clicks-only")
     ]
@@ -79,7 +79,7 @@ def _random_exposure(results: Results) -> Table:
         f"{count(cases['cases'], 'click')} on randomly exposed items, ranked in the whole catalogue. "
         f"AUC orders {count(cases['groups'], 'group')} of one user's random impressions. {_MARKS}"
     )
-    rows = [[name, *_marked(results, "table-2", name, "random", metrics)] for name in names]
+    rows: list[list[Cell]] = [[name, *_marked(results, "table-2", name, "random", metrics)] for name in names]
     return Table(
         "Table 2. Trained on logged, tested on random exposure", note, ["Model", *map(label, metrics)], rows
     )
@@ -125,7 +125,7 @@ def _off_policy(results: Results) -> Table:
 
 def _coverage(results: Results) -> Table:
     metrics = [f"coverage_at_{k}" for k in CUTOFFS]
-    rows = [
+    rows: list[list[Cell]] = [
         [name, *(Figure(entry["test"][metric]) for metric in metrics)]
         for name, entry in rows_of(results, "models").items()
     ]
