@@ -22,5 +22,5 @@ def test_a_killed_study_carries_on_when_it_is_run_again(workspace):
     second = execute(workspace, *command)
     assert "every fit is kept" in second and "train_loss" not in second
     assert "Table 1" in second
-    (child,) = connect().search_runs(["1"], "tags.model = 'sasrec'")
-    assert child.data.metrics["test_ndcg_at_10"] > 0
+    again, killed = connect().search_runs(["1"], "tags.model = 'sasrec'")
+    assert again.data.metrics["test_ndcg_at_10"] == killed.data.metrics["test_ndcg_at_10"] > 0
