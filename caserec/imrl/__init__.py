@@ -8,5 +8,5 @@ from caserec.errors import require
 def require_extra() -> None:
     require(
         find_spec("stable_baselines3"),
-        "Training IMRL needs Stable-Baselines3. Install it with: pip install 'caserec[imrl]'",
+        "Training IMRL needs Stable-Baselines3. In the clone, run: pip install -e '.[imrl]'",
     )

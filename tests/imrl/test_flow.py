@@ -39,7 +39,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     result = CliRunner().invoke(main, ["imrl"])
     assert (result.exit_code, result.output.count("\n")) == (1, 1)
-    assert "pip install 'caserec[imrl]'" in result.output
+    assert "pip install -e '.[imrl]'" in result.output
 
 
 @pytest.mark.parametrize(
