@@ -28,7 +28,7 @@ from caserec.logs import ingest
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.in_process import run_in_process
 from caserec.tracking.pyfunc import load_back
-from caserec.trends import DAY
+from caserec.units import DAY
 
 DAYS = 10
 

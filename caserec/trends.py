@@ -10,10 +10,8 @@ import pyarrow as pa
 
 from caserec.dataset import Dataset
 from caserec.histories import Histories, Vocabulary
+from caserec.units import DAY, HOUR, MINUTE
 
-MINUTE = 60_000_000
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 HALF_LIFE_HOURS = (0.25, 1.0, 4.0, 24.0, 168.0, np.inf)
 _DECAY_PER_MICROSECOND = 1 / (np.array(HALF_LIFE_HOURS) * HOUR)
 NEVER = np.iinfo(np.int64).max

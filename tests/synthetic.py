@@ -4,7 +4,7 @@ import numpy as np
 
 from caserec.dataset import Dataset
 from caserec.histories import Histories, Vocabulary
-from caserec.trends import HOUR
+from caserec.units import HOUR
 
 START = 1_700_000_000_000_000
 SPAN = 60 * HOUR

@@ -15,7 +15,8 @@ from caserec.models.prior import CLICK, RESPONSE
 from caserec.models.stream import Stream, open_stream
 from caserec.serving.recommender import SeenFilter, hide_seen, visible
 from caserec.training.priors import ABSENT, PriorTable
-from caserec.trends import MINUTE, Snapshot
+from caserec.trends import Snapshot
+from caserec.units import MINUTE
 
 _STEP_TIME = MINUTE // 2  # between counterfactual impressions
 

@@ -5,7 +5,8 @@ import numpy as np
 from caserec.demo.arrays import blurred
 from caserec.demo.catalogue import Catalogue
 from caserec.demo.journal import REMEMBERED_CLICKS, Memory
-from caserec.demo.kinds import HOUR, Kind
+from caserec.demo.kinds import Kind
+from caserec.units import HOUR
 
 TASTES = 3
 TASTE_STRENGTHS = np.array([3.0, 2.5, 2.0], np.float32)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from caserec.demo.arrays import blurred, directions, draw
-from caserec.demo.kinds import DAY, Kind
+from caserec.demo.kinds import Kind
+from caserec.units import DAY
 
 ITEMS_PER_NICHE = 40
 DRIFT_PERIOD = 8 * DAY

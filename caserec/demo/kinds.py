@@ -3,11 +3,8 @@
 from dataclasses import dataclass, replace
 
 from caserec.errors import require
+from caserec.units import DAY, HOUR, MINUTE
 
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 LARGEST_SIZE = 1_000_000_000
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from caserec.demo.arrays import draw, places_in_runs, starts
-from caserec.demo.kinds import DAY, HOUR, SECOND, Kind
+from caserec.demo.kinds import Kind
+from caserec.units import DAY, HOUR, SECOND
 
 RANDOM_SHARE = 0.05
 NEWCOMER_SHARE = 0.2

@@ -8,7 +8,7 @@ from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases
 from caserec.histories import UNKNOWN
 from caserec.serving.recommender import Recommender
-from caserec.trends import DAY
+from caserec.units import DAY
 
 GROUP_SIZE = 20
 

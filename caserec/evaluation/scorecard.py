@@ -13,7 +13,7 @@ from caserec.evaluation.cases import Cases
 from caserec.evaluation.intervals import Bootstrap, Estimate
 from caserec.evaluation.ranking import Ranking
 from caserec.histories import UNKNOWN
-from caserec.trends import HOUR
+from caserec.units import HOUR
 
 Figures = dict[str, Estimate]
 # User IDs, times and [cases, k] item IDs in; the true chance of a click on each out.

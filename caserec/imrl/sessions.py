@@ -6,7 +6,7 @@ import numpy as np
 
 from caserec.histories import Histories, Requests, Vocabulary
 from caserec.serving.recommender import visible
-from caserec.trends import MINUTE
+from caserec.units import MINUTE
 
 PACE = MINUTE // 2  # between impressions
 

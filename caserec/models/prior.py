@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from caserec.histories import Histories
-from caserec.trends import HALF_LIFE_HOURS, HOUR, Snapshot
+from caserec.trends import HALF_LIFE_HOURS, Snapshot
+from caserec.units import HOUR
 
 # The heads, in the order of every table that has a column for each.
 CLICK, EXPOSURE, RESPONSE = range(3)

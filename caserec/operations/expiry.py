@@ -6,7 +6,7 @@ from caserec.config import Settings
 from caserec.errors import CaserecError
 from caserec.operations.champion import open_registry
 from caserec.operations.run_data import ABANDONED_AFTER, expire_run_data, find_datastore
-from caserec.serving.times import DAY, parse_time, wall_clock
+from caserec.serving.times import parse_time, wall_clock
 from caserec.tracking.failures import explaining_failures
 from caserec.tracking.history import flow_run_of, recent_runs
 from caserec.tracking.registry import (
@@ -18,6 +18,7 @@ from caserec.tracking.registry import (
     Registry,
 )
 from caserec.tracking.store import store_lock
+from caserec.units import DAY
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,11 @@ from caserec.operations.champion import champion_of, open_registry
 from caserec.operations.reading import log_settings_for, note_on_rejects, read_logs, require_logs
 from caserec.operations.recount import Recount, recount
 from caserec.serving.stored import StoredModel, with_features_for, write_snapshot
-from caserec.serving.times import DAY, format_time, wall_clock
+from caserec.serving.times import format_time, wall_clock
 from caserec.tracking.failures import explaining_failures
 from caserec.tracking.registry import REFRESHED_TAG, Registry
 from caserec.trends import Snapshot
+from caserec.units import DAY
 
 KEPT_REFRESHES = 3  # loading a model downloads them all
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from caserec.serving.times import DAY, wall_clock
+from caserec.serving.times import wall_clock
+from caserec.units import DAY
 
 FLOW = "CaseRecFlow"  # other flows in the same datastore may not be ours
 ABANDONED_AFTER = 7 * DAY  # a killed run looks like one in progress, until it has been silent this long

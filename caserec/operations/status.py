@@ -9,13 +9,13 @@ from caserec.config import Settings
 from caserec.config.operations import OperationsSettings
 from caserec.operations.champion import champion_of, open_registry
 from caserec.serving.snapshot_names import snapshot_time
-from caserec.serving.times import DAY, format_time, parse_time, wall_clock
+from caserec.serving.times import format_time, parse_time, wall_clock
 from caserec.tracking.failures import explaining_failures
 from caserec.tracking.history import FlowRun, recent_runs
 from caserec.tracking.registry import REFRESHED_TAG
+from caserec.units import DAY, HOUR
 
 _LISTED_RUNS = 5
-_HOUR = DAY // 24
 _TIMES = {
     "registered": "Registered",
     "trained_until": "Trained until",
@@ -85,7 +85,7 @@ def status(settings: Settings) -> Status:
 def _staleness(registered: int, updated: int, limits: OperationsSettings) -> list[str]:
     """A refresh that finds nothing new is no update, so a feed that has stopped shows up here."""
     now, reasons = wall_clock(), []
-    if now - updated > limits.stale_after_hours * _HOUR:
+    if now - updated > limits.stale_after_hours * HOUR:
         reasons.append(f"No new rows have reached it in {limits.stale_after_hours:g} hours.")
     if now - registered > limits.retrain_within_days * DAY:
         reasons.append(f"Its weights are over {limits.retrain_within_days:g} days old.")
@@ -96,5 +96,5 @@ def _dated(time: int | None) -> str:
     if time is None:
         return "none"
     age = wall_clock() - time
-    span = f"{abs(age) / DAY:,.0f} days" if abs(age) >= 2 * DAY else f"{abs(age) / _HOUR:.1f} hours"
+    span = f"{abs(age) / DAY:,.0f} days" if abs(age) >= 2 * DAY else f"{abs(age) / HOUR:.1f} hours"
     return f"{format_time(time)}, {span} {'ago' if age >= 0 else 'from now'}"

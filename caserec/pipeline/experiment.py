@@ -17,8 +17,8 @@ from caserec.pipeline.progress import say
 from caserec.serving.recommender import Recommender, SeenFilter
 from caserec.training.priors import PriorTable, fit_trend_prior, snapshot_times
 from caserec.training.trainer import TrainingData
-from caserec.trends import MINUTE
 from caserec.tuning.seen_filter import choose_seen_filter
+from caserec.units import MINUTE
 
 STOPPING_CASES, STOPPING_PERIODS = 10_000, 100
 _MIN_PERIODS = 24

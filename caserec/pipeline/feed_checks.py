@@ -6,7 +6,8 @@ import numpy as np
 
 from caserec.dataset import Dataset
 from caserec.histories import UNKNOWN
-from caserec.trends import DAY, HOUR, NEVER
+from caserec.trends import NEVER
+from caserec.units import DAY, HOUR
 
 if TYPE_CHECKING:
     from caserec.serving.stored import StoredModel

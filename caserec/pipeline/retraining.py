@@ -10,7 +10,7 @@ import pyarrow as pa
 from caserec.config import BASELINES, Settings
 from caserec.dataset import Dataset
 from caserec.tracking.registry import Registry
-from caserec.trends import DAY
+from caserec.units import DAY
 
 if TYPE_CHECKING:
     from caserec.serving.stored import StoredModel

@@ -8,7 +8,6 @@ from caserec.errors import CaserecError
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ZONELESS_EPOCH = _EPOCH.replace(tzinfo=None)
 _MICROSECOND = timedelta(microseconds=1)
-DAY = timedelta(days=1) // _MICROSECOND
 
 
 def instant(moment: datetime) -> int:

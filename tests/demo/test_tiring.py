@@ -3,7 +3,7 @@ import pytest
 
 from caserec.demo import World
 from caserec.demo.world import START
-from caserec.trends import DAY, MINUTE
+from caserec.units import DAY, MINUTE
 
 SIZES = {"users": 50, "items": 400, "impressions": 1000}
 END = START + 15 * DAY

@@ -13,8 +13,9 @@ from caserec.histories import Requests, Vocabulary
 from caserec.models.baselines.counting import Popularity, Trending
 from caserec.pipeline.experiment import Experiment
 from caserec.serving.recommender import Recommender, visible
-from caserec.trends import DAY, HALF_LIFE_HOURS, HOUR, Snapshot, Timeline
+from caserec.trends import HALF_LIFE_HOURS, Snapshot, Timeline
 from caserec.tuning.seen_filter import choose_seen_filter
+from caserec.units import DAY, HOUR
 from tests import synthetic
 
 

@@ -15,7 +15,7 @@ from caserec.models.baselines.counting import Popularity, Trending
 from caserec.pipeline.intake import build_dataset
 from caserec.serving.click_probability import Calibration
 from caserec.serving.recommender import Recommender
-from caserec.trends import HOUR
+from caserec.units import HOUR
 from tests import synthetic
 
 SHOWN = np.array([0.5, 0.05, 0.25, 0.2])

@@ -6,9 +6,10 @@ import pytest
 
 from caserec.config.load import resolve_settings
 from caserec.operations.expiry import expire
-from caserec.serving.times import DAY, wall_clock
+from caserec.serving.times import wall_clock
 from caserec.tracking.registry import REJECTED_TAG, WEIGHTS_TAG
 from caserec.tracking.runs import Run
+from caserec.units import DAY
 from tests.operations.champions import TRAINED, caserec, write_logs
 
 KEEP_NOTHING = resolve_settings({"operations": {"keep_days": 0}})

@@ -18,7 +18,8 @@ from caserec.logs import ingest
 from caserec.operations.reading import log_settings_for
 from caserec.operations.recount import recount
 from caserec.operations.refresh import KEPT_REFRESHES, refresh
-from caserec.trends import HOUR, Timeline
+from caserec.trends import Timeline
+from caserec.units import HOUR
 from tests.operations.champions import LOGS, TRAINED, WORLD, caserec, write_logs
 
 

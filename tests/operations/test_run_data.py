@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from caserec.operations.run_data import FLOW, expire_run_data
-from caserec.serving.times import DAY, wall_clock
+from caserec.serving.times import wall_clock
+from caserec.units import DAY
 
 STAND_IN = f"""
 from metaflow import FlowSpec, current, step

@@ -7,7 +7,8 @@ from caserec.models.prior import CLICK, TrendPrior
 from caserec.training import priors
 from caserec.training.negatives import ItemSampler
 from caserec.training.softmax import CandidateSoftmax
-from caserec.trends import HOUR, Snapshot, Timeline
+from caserec.trends import Snapshot, Timeline
+from caserec.units import HOUR
 from tests.synthetic import histories_of
 
 
