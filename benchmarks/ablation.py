@@ -60,7 +60,9 @@ def main(data: Path, log: str, parts: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run = experiment_for(log, data, Path(scratch), seed=0)
         for part in parts or ("nothing", *SETTINGS, *INPUTS):
-            one_bucket = patch("caserec.models.windows._GAP_EDGES", [])
+            one_bucket = patch(
+                "caserec.models.windows._gap_edges", lambda arrays, device: arrays.arange(0, device=device)
+            )
             with one_bucket if part == "time-gaps" else nullcontext():
                 ablate(part, run)
 

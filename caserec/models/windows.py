@@ -1,7 +1,13 @@
-"""Stretches of histories as the padded tensors that a network reads."""
+"""Stretches of histories as the padded tensors that a network reads.
+
+The same lines cut them from NumPy's arrays, which answer one request soonest, and from tensors, which
+training keeps on its device. They use only what the two libraries spell alike.
+"""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from functools import cache
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -11,8 +17,34 @@ from caserec.config.learning import Architecture
 from caserec.histories import UNKNOWN, Histories
 
 NO_GAP = 0  # the bucket for a time that is not known
-_GAP_EDGES = 1e6 * np.array([10, 60, 300, 1800, 3 * 3600, 12 * 3600, 48 * 3600, 7 * 86400])
-GAP_BUCKETS = len(_GAP_EDGES) + 2
+_GAP_SECONDS = (10, 60, 300, 1800, 3 * 3600, 12 * 3600, 48 * 3600, 7 * 86400)
+GAP_BUCKETS = len(_GAP_SECONDS) + 2
+
+Array = Any  # NumPy's or torch's, and the same kind throughout a call
+
+
+class Columns(Protocol):
+    """What windows are cut from: `Histories`, or its columns on a device."""
+
+    @property
+    def item(self) -> Array: ...
+    @property
+    def feedback(self) -> Array: ...
+    @property
+    def time(self) -> Array | None: ...
+    @property
+    def click_rows(self) -> Array: ...
+
+
+class Places(NamedTuple):
+    """Windows over rows `first:end` of histories that begin at `start`."""
+
+    start: Array
+    first: Array
+    end: Array
+    # What each reads from before it: rows for the paper's encoder, and otherwise entries of `click_rows`.
+    first_earlier: Array
+    end_earlier: Array
 
 
 @dataclass(frozen=True)
@@ -39,12 +71,25 @@ def sent(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
-def gap_buckets(histories: Histories, start: np.ndarray, end: np.ndarray, now: np.ndarray | None) -> Tensor:
+def library(array: Array) -> ModuleType:
+    return np if isinstance(array, np.ndarray) else torch
+
+
+@cache
+def _gap_edges(arrays: ModuleType, device: Any) -> Array:
+    return arrays.asarray(_GAP_SECONDS, device=device) * 1_000_000
+
+
+def gap_buckets(columns: Columns, start: Array, end: Array, now: Array | None) -> Tensor:
     """Buckets of the time from the last row of each `start:end` until `now`."""
-    if histories.time is None or now is None:
-        return torch.full(end.shape, NO_GAP)
-    buckets = 1 + np.searchsorted(_GAP_EDGES, now - read_rows(histories.time, end - 1, end > start))
-    return torch.from_numpy(np.where(end > start, buckets, NO_GAP))
+    arrays = library(end)
+    if columns.time is None or now is None:
+        return _tensor(arrays.full_like(end, NO_GAP, dtype=arrays.int64))
+    known = end > start
+    waited = now - read_rows(columns.time, end - 1, known)
+    return _tensor(
+        arrays.where(known, 1 + arrays.searchsorted(_gap_edges(arrays, end.device), waited), NO_GAP)
+    )
 
 
 def padded_positions(impressions: np.ndarray, architecture: Architecture) -> np.ndarray:
@@ -53,50 +98,66 @@ def padded_positions(impressions: np.ndarray, architecture: Architecture) -> np.
     return np.minimum((impressions // multiple + 1) * multiple, architecture.steps)
 
 
+def place_windows(
+    histories: Histories, start: np.ndarray, first: np.ndarray, end: np.ndarray, architecture: Architecture
+) -> Places:
+    if _has_state_encoder(architecture):
+        return Places(start, first, end, np.maximum(start, first - architecture.state_length), first)
+    low, high = np.searchsorted(histories.click_rows, [start, first])
+    return Places(start, first, end, np.maximum(low, high - architecture.earlier_clicks), high)
+
+
+def window_size(places: Places, architecture: Architecture) -> tuple[int, int]:
+    """The positions, and the earlier rows, that hold any of these windows."""
+    positions = int(padded_positions((places.end - places.first).max(initial=0), architecture))
+    if _has_state_encoder(architecture):
+        return positions, architecture.state_length
+    return positions, int((places.end_earlier - places.first_earlier).max(initial=0))
+
+
 def cut_windows(
-    histories: Histories,
-    start: np.ndarray,
-    first: np.ndarray,
-    end: np.ndarray,
-    final_feedback: np.ndarray,
-    architecture: Architecture,
+    columns: Columns, places: Places, size: tuple[int, int], final_feedback: Array, architecture: Architecture
 ) -> Windows:
-    """Rows `first:end` of histories that begin at `start`."""
-    rows = first[:, None] + np.arange(padded_positions((end - first).max(initial=0), architecture) - 1)
+    """No shape depends on a value in an array, so a device need not be asked for any."""
+    start, first, end, first_earlier, end_earlier = places
+    arrays, (positions, earlier_rows) = library(first), size
+    rows = first[:, None] + arrays.arange(positions - 1, device=first.device)
     inside = rows < end[:, None]
-    earlier, earlier_mask = _earlier_rows(histories, start, first, architecture)
-    times = None if histories.time is None else read_rows(histories.time, rows, inside)
+    earlier = end_earlier[:, None] + arrays.arange(-earlier_rows, 0, device=first.device)
+    earlier_mask = earlier >= first_earlier[:, None]
+    if not _has_state_encoder(architecture):
+        earlier = read_rows(columns.click_rows, earlier, earlier_mask)
+    times = None if columns.time is None else read_rows(columns.time, rows, inside)
     return Windows(
-        item=torch.from_numpy(read_rows(histories.item, rows, inside, UNKNOWN)),
-        feedback=torch.from_numpy(read_rows(histories.feedback, rows, inside)),
-        gap=gap_buckets(histories, start[:, None], np.where(inside, rows, 0), times),
-        length=torch.from_numpy(end - first),
-        earlier_item=torch.from_numpy(read_rows(histories.item, earlier, earlier_mask, UNKNOWN)),
-        earlier_feedback=torch.from_numpy(read_rows(histories.feedback, earlier, earlier_mask)),
-        earlier_mask=torch.from_numpy(earlier_mask),
-        final_feedback=torch.from_numpy(final_feedback.astype(np.int64)),
+        item=_tensor(read_rows(columns.item, rows, inside, UNKNOWN)),
+        feedback=_tensor(read_rows(columns.feedback, rows, inside)),
+        gap=gap_buckets(columns, start[:, None], rows * inside, times),
+        length=_tensor(end - first),
+        earlier_item=_tensor(read_rows(columns.item, earlier, earlier_mask, UNKNOWN)),
+        earlier_feedback=_tensor(read_rows(columns.feedback, earlier, earlier_mask)),
+        earlier_mask=_tensor(earlier_mask),
+        final_feedback=_tensor(final_feedback).long(),
     )
 
 
 def latest_windows(histories: Histories, architecture: Architecture) -> Windows:
     """The end of each history, with a click as the wanted outcome (section 3.2.2)."""
-    first = histories.last(architecture.steps - 1).start
-    return cut_windows(histories, histories.start, first, histories.end, np.ones_like(first), architecture)
+    first = np.maximum(histories.start, histories.end - (architecture.steps - 1))
+    places = place_windows(histories, histories.start, first, histories.end, architecture)
+    size = window_size(places, architecture)
+    return cut_windows(histories, places, size, np.ones_like(first), architecture)
 
 
-def _earlier_rows(
-    histories: Histories, start: np.ndarray, first: np.ndarray, architecture: Architecture
-) -> tuple[np.ndarray, np.ndarray]:
-    if architecture.tokeniser in ("decision", "state-action"):
-        rows = first[:, None] + np.arange(-architecture.state_length, 0)
-        return rows, rows >= start[:, None]
-    low, high = np.searchsorted(histories.click_rows, [start, first])
-    clicks = high[:, None] + np.arange(-min((high - low).max(initial=0), architecture.earlier_clicks), 0)
-    mask = clicks >= low[:, None]
-    return read_rows(histories.click_rows, clicks, mask), mask
+def read_rows(column: Array, rows: Array, mask: Array, padding: int = 0) -> Array:
+    arrays = library(rows)
+    if not len(column):
+        return arrays.full_like(rows, padding, dtype=arrays.int64)
+    return arrays.where(mask, arrays.asarray(column[rows * mask], dtype=arrays.int64), padding)
 
 
-def read_rows(column: np.ndarray, rows: np.ndarray, mask: np.ndarray, padding: int = 0) -> np.ndarray:
-    values = np.full(rows.shape, padding, dtype=np.int64)
-    values[mask] = column[rows[mask]]
-    return values
+def _has_state_encoder(architecture: Architecture) -> bool:
+    return architecture.tokeniser in ("decision", "state-action")
+
+
+def _tensor(array: Array) -> Tensor:
+    return torch.from_numpy(array) if isinstance(array, np.ndarray) else array

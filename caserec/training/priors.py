@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from caserec.models.prior import HEADS, RESPONSE, TrendPrior, item_prior, trend_features
+from caserec.models.windows import Array, library
 from caserec.training.negatives import ItemSampler
 from caserec.trends import Timeline
 
@@ -62,7 +63,12 @@ class PriorTable:
         return cls(kept, values.permute(1, 2, 0).contiguous())
 
     def index(self, time: np.ndarray) -> np.ndarray:
-        return np.maximum(np.searchsorted(self.times, time, side="right") - 1, 0)
+        return snapshot_index(self.times, time)
+
+
+def snapshot_index(times: Array, time: Array) -> Array:
+    """The last of the snapshots' `times` at or before each time, or else the first."""
+    return (library(time).searchsorted(times, time, side="right") - 1).clip(0)
 
 
 def fit_trend_prior(timeline: Timeline, times: np.ndarray, cadence: int, seed: int) -> TrendPrior | None:

@@ -1,6 +1,7 @@
 """One process's optimiser steps, an epoch at a time."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,8 +15,9 @@ from caserec.errors import require
 from caserec.histories import Histories, Vocabulary
 from caserec.models.neural import NeuralModel
 from caserec.training.baselines.objectives import objective_for
-from caserec.training.batches import Examples
+from caserec.training.batches import Cut
 from caserec.training.devices import compute_dtype
+from caserec.training.examples import Examples
 from caserec.training.negatives import ItemSampler
 from caserec.training.priors import PriorTable
 from caserec.training.rows import RowOptimiser
@@ -56,21 +58,23 @@ class Trainer:
         # Every process makes the same plan and takes its share; its other draws are its own.
         self.planning, self.rng = np.random.default_rng(seed), np.random.default_rng([seed, rank, 1])
         torch.manual_seed(int(self.rng.integers(2**31)))
-        self.sources = [Examples(histories, settings) for histories in (data.logged, *data.counterfactual)]
+        device, logs = model.device, (data.logged, *data.counterfactual)
+        self.sources = [Examples(histories, settings, device) for histories in logs]
         logged, smallest = self.sources[0], _MIN_CLICKS if settings.clicks_only else _MIN_IMPRESSIONS
         self.budget = int(np.clip(logged.size // _STEPS_PER_EPOCH, smallest, settings.batch_impressions))
         self.batches = self.min_batches = data.min_batches
         self.live = copy.deepcopy(model.network).train()
         priors = data.priors if settings.reads_context else None
         objective = objective_for(settings)(model, self.live, settings, data.items, logged, priors, self.rng)
-        self.negative_weights = objective.negative_weights
+        # The target is a candidate too.
+        self.sampler = ItemSampler(objective.negative_weights, settings.negatives - 1, self.rng, device)
         self.objective: nn.Module = objective
         if ranks > 1:
             self.objective = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
         self.pairs = list(zip(model.network.parameters(), self.live.parameters(), strict=True))
         self.rows, table = None, self.live.items.table
         # A GPU updates a whole table sooner than it finds the rows, and cannot share sparse gradients.
-        if len(table) > _DENSE_ITEMS and model.device.type == "cpu" and ranks == 1:
+        if len(table) > _DENSE_ITEMS and device.type == "cpu" and ranks == 1:
             self.live.items.sparse = True
             self.rows = RowOptimiser(table, model.network.items.table, _BETAS[1], settings.weight_decay)
             self.pairs = [pair for pair in self.pairs if pair[1] is not table]
@@ -78,53 +82,56 @@ class Trainer:
             {"params": [weights for _, weights in self.pairs if weights.dim() > 1]},
             {"params": [weights for _, weights in self.pairs if weights.dim() <= 1], "weight_decay": 0},
         ]
+        self.learning_rate = torch.tensor(settings.learning_rate, device=device)
         self.optimiser = torch.optim.AdamW(
-            decays, settings.learning_rate, _BETAS, weight_decay=settings.weight_decay, fused=True
+            decays, self.learning_rate, _BETAS, weight_decay=settings.weight_decay, fused=True
         )
+        self.dtype, self.total_loss = compute_dtype(device), torch.zeros((), device=device)
         self.steps, self.from_scratch = 0, not any(model.trained_heads)
         model.trained_heads = [loss > 0 for loss in settings.losses]
 
     def epoch(self, report: Callable[[float], None]) -> float:
         """Returns the mean loss."""
-        plan = [
-            (source, spans) for source in self.sources for spans in source.plan(self.budget, self.planning)
-        ]
+        plan = [(source, cut) for source in self.sources for cut in source.plan(self.budget, self.planning)]
         order = self.planning.permutation(len(plan))
         self.batches = max(len(plan), self.min_batches)
         order = np.resize(order, -(-self.batches // self.ranks) * self.ranks)[self.rank :: self.ranks]
-        sampler = ItemSampler(self.negative_weights, self.settings.negatives - 1, self.rng)  # and the target
-        device, dtype = self.model.device, compute_dtype(self.model.device)
-        total = torch.zeros((), device=device)
+        self.sampler.shuffle()
+        self.total_loss.zero_()
         for done, index in enumerate(order, 1):
-            source, spans = plan[index]
-            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-                loss = self.objective(source.batch(spans), *sampler.sample()) / self.budget
-            self._step(loss)
-            total += loss.detach()
+            self._step(*plan[index])
             if self.steps % _AVERAGE_EVERY == 0 or done == len(order):
                 # The average spans an epoch, but must soon forget weights that started at random.
                 self._average(min(len(order), self.steps / 4) if self.from_scratch else len(order))
             report(done / len(order))
         if self.rows:
             self.rows.settle()
-        require(total.isfinite(), "Training diverged. Lower the learning_rate in the settings.")
-        return float(total) / max(len(order), 1)
+        loss = float(self.total_loss) / max(len(order), 1)
+        require(math.isfinite(loss), "Training diverged. Lower the learning_rate in the settings.")
+        return loss
 
-    def _step(self, loss: torch.Tensor) -> None:
+    def _step(self, source: Examples, cut: Cut) -> None:
         self.steps += 1
         learning_rate = self.settings.learning_rate * min(self.steps / _WARM_UP_STEPS, 1)
-        for group in self.optimiser.param_groups:
-            group["lr"] = learning_rate
-        self.optimiser.zero_grad()
-        loss.backward()
-        self.optimiser.step()
+        self.learning_rate.fill_(learning_rate)
+        self._descend(source, cut)
         if self.rows:
             self.rows.step(learning_rate)
+
+    def _descend(self, source: Examples, cut: Cut) -> None:
+        """The device's part of a step. Whatever differs between batches of one shape is in a tensor."""
+        self.optimiser.zero_grad()
+        batch, negatives = source.batch(cut), self.sampler.draw()
+        with torch.autocast(self.model.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            loss = self.objective(batch, *negatives) / self.budget
+        loss.backward()
+        self.optimiser.step()
+        self.total_loss += loss.detach()
 
     @torch.no_grad()
     def _average(self, horizon: float) -> None:
         share = min(_AVERAGE_EVERY / horizon, 1)
-        for averaged, weights in self.pairs:
-            averaged.lerp_(weights, share)
+        averaged, weights = zip(*self.pairs, strict=True)
+        torch._foreach_lerp_(averaged, weights, share)  # one launch on a GPU
         if self.rows:
             self.rows.average(share)

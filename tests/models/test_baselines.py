@@ -22,12 +22,12 @@ from caserec.training.baselines.fearec import same_target_partners
 from caserec.training.baselines.objectives import objective_for
 from caserec.training.baselines.relmf import relevance_loss
 from caserec.training.baselines.sqn import action_values
-from caserec.training.batches import Examples
+from caserec.training.examples import Examples
 from caserec.trends import Snapshot
 from tests.synthetic import histories_of
 
 ITEMS = Vocabulary(list("abcdefghij"))
-EVERY_ITEM = np.arange(10), np.zeros(10, np.float32)  # as negatives
+EVERY_ITEM = torch.arange(10), torch.zeros(10)  # as negatives
 
 
 def clicks(*users):
@@ -46,7 +46,7 @@ class Rig:
         self.objective = objective_for(self.settings)(
             model, self.network, self.settings, ITEMS, examples, None, rng
         )
-        self.batch = examples.batch(examples.spans(rng))
+        self.batch = examples.batch(*examples.plan(10**6, rng))
 
     def table(self):
         return self.network.items(torch.arange(11), torch.zeros(11, 0), torch.zeros(11, 0))
@@ -102,9 +102,9 @@ def test_bert4rec_fills_in_a_mask_from_both_sides_and_never_from_the_masked_item
 def test_the_cloze_task_hides_the_whole_slate_of_each_click_that_it_asks_for():
     user = [[(0, 1), (1, 1)], [(2, 1), (3, 1), (4, 1)], [(5, 1)], [(6, 1), (7, 1)]]
     rig, slate = Rig("bert4rec", histories_of(*[user] * 200)), np.array([0, 0, 1, 1, 1, 2, 3, 3])
-    masked, length, asked = rig.objective.draw_masks(rig.batch)
+    masked, length, asked = (part.numpy() for part in rig.objective.draw_masks(rig.batch))
     visible = ~masked & (np.arange(7) < length[:, None])
-    window, item = rig.batch.window[asked], rig.batch.shown[asked]
+    window, item = rig.batch.window.numpy()[asked], rig.batch.shown.numpy()[asked]
     assert not (visible[window] & (slate[:7] == slate[item, None])).any()
     assert (visible[window] & (slate[:7] > slate[item, None])).any()
     assert set(item) == set(range(8))
@@ -136,7 +136,7 @@ def test_fearecs_autocorrelation_looks_back_by_whole_periods():
 
 def test_fearec_pairs_histories_that_end_in_the_same_click():
     item = np.array([5, 1, 5, 2, 1, 5])
-    partner = same_target_partners(item, np.random.default_rng(0))
+    partner = same_target_partners(torch.from_numpy(item)).numpy()
     assert (item[partner] == item).all()
     assert np.flatnonzero(partner == np.arange(6)).tolist() == [3]
 
@@ -194,7 +194,7 @@ def test_sqns_action_values_add_up_discounted_later_clicks():
     optimiser = torch.optim.Adam(rig.network.parameters(), 0.01)
     for _ in range(150):
         optimiser.zero_grad()
-        rig.objective(rig.batch, np.array([0]), np.zeros(1, np.float32)).backward()
+        rig.objective(rig.batch, torch.tensor([0]), torch.zeros(1)).backward()
         optimiser.step()
     states = torch.cat([rig.states(rig.histories, position) for position in range(3)])
     for head in rig.network.values:

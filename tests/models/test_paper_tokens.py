@@ -9,7 +9,7 @@ import torch
 from caserec.config.learning import Architecture, ModelSettings
 from caserec.models.tokenisers import DecisionTokeniser
 from caserec.models.windows import latest_windows
-from caserec.training.batches import Examples
+from caserec.training.examples import Examples
 from tests.synthetic import histories_of
 
 ARCHITECTURE = Architecture(tokeniser="decision", steps=4, state_length=3, width=8)
@@ -56,5 +56,5 @@ def test_without_the_encoder_a_state_is_the_mean_of_the_last_items():
 )
 def test_what_each_step_of_a_decision_transformer_predicts(changes, targets):
     examples = Examples(HISTORY, ModelSettings(tokeniser="decision", steps=8, **changes))
-    batch = examples.batch(examples.spans(np.random.default_rng(0)))
-    assert batch.click_item[np.argsort(batch.click_moment)].tolist() == targets
+    batch = examples.batch(*examples.plan(100, np.random.default_rng(0)))
+    assert batch.click_item[batch.click_moment.argsort()].tolist() == targets

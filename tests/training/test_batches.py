@@ -5,7 +5,7 @@ import pytest
 
 from caserec.config.learning import ModelSettings
 from caserec.histories import Histories
-from caserec.training.batches import Examples, context_ends
+from caserec.training.examples import Examples, context_ends
 from tests.synthetic import histories_of
 
 

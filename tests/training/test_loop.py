@@ -40,7 +40,7 @@ def test_two_processes_share_the_batches_and_learn_the_rule(monkeypatch):
     from caserec.training.trainer import Trainer
 
     steps, step = [], Trainer._step
-    monkeypatch.setattr(Trainer, "_step", lambda self, loss: (steps.append(self.ranks), step(self, loss)))
+    monkeypatch.setattr(Trainer, "_step", lambda self, *cut: (steps.append(self.ranks), step(self, *cut)))
     trained(epochs=1)
     scores = iter([1, 2, 3, 4, 5, 0])
     run, model, curve = trained(lambda _: {"score": next(scores)}, processes=2, epochs=9, patience=1)

@@ -65,7 +65,8 @@ def test_an_epoch_reads_from_the_device_only_at_its_end():
     settings = run.settings.recommender
     model = NeuralModel.untrained(settings, run.rewards, run.replay.end_of_training, None)
     trainer = Trainer(model, run.training_data(None, settings), settings, 0)
+    trainer.sources[0].few_shapes = True
     with Operations() as operations:
         trainer.epoch(lambda share: None)
     assert trainer.steps > 4
-    assert +operations.counts == {"aten._local_scalar_dense.default": 2}
+    assert +operations.counts == {"aten._local_scalar_dense.default": 1}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
+import torch
 from torch import Tensor
 
 from caserec.config.baselines import Bert4RecSettings
@@ -18,29 +18,27 @@ class Cloze(Objective):
     network: Bert4Rec
     settings: Bert4RecSettings
 
-    def draw_masks(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def draw_masks(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Which inputs are masked, each window's length, and which targets are asked for.
 
         A slate is masked whole, so that none of it is context for the rest.
         """
         count, inputs = batch.windows.item.shape
-        bounds = np.searchsorted(batch.window, np.arange(count + 1))
-        cut = self.rng.random(count) < _CUT_SHARE
-        length = batch.position[np.where(cut, self.rng.integers(bounds[:-1], bounds[1:]), bounds[1:] - 1)]
-        drawn = self.rng.random((count, inputs + 1)) < self.settings.mask_share  # by moment
-        drawn[np.arange(count), length] = True
-        first, context_end = batch.first_row[:, None], self.logged.context_end
-        moment = context_end.take(first + np.arange(inputs), mode="clip") - first
-        masked = np.take_along_axis(drawn, moment.clip(0, inputs), axis=1)
+        bounds = torch.searchsorted(batch.window, self.count(count + 1))
+        anywhere = bounds[:-1] + (self.uniform(count).double() * bounds.diff()).long()
+        length = batch.position[torch.where(self.uniform(count) < _CUT_SHARE, anywhere, bounds[1:] - 1)]
+        drawn = self.uniform(count, inputs + 1) < self.settings.mask_share  # by moment
+        drawn |= self.count(inputs + 1) == length[:, None]
+        first, context_end = batch.first_row[:, None], self.logged.log.context_end
+        moment = context_end[(first + self.count(inputs)).clamp(max=len(context_end) - 1)] - first
+        masked = drawn.gather(1, moment.clamp(0, inputs))
         return masked, length, drawn[batch.window, batch.position] & (batch.position <= length[batch.window])
 
-    def forward(self, batch: Batch, negatives: np.ndarray, log_chance: np.ndarray) -> Tensor:
+    def forward(self, batch: Batch, negatives: Tensor, log_chance: Tensor) -> Tensor:
         step = self.prepare(batch, negatives, log_chance)
         masked, length, asked = self.draw_masks(batch)
-        outputs = self.network.fill_in(
-            step.windows.item, self.tensor(masked), self.tensor(length), step.table
-        )
-        token = np.minimum(batch.row - batch.first_row[batch.window], length[batch.window])
-        states = replace(step.moments, position=self.tensor(token)).read(outputs)
-        moment = np.flatnonzero(asked)
+        outputs = self.network.fill_in(step.windows.item, masked, length, step.table)
+        token = torch.minimum(batch.row - batch.first_row[batch.window], length[batch.window])
+        states = replace(step.moments, position=token).read(outputs)
+        moment = asked.nonzero()[:, 0]  # a GPU is waited for, and spared most of the softmax
         return self.ranking(CLICK, step, states, moment, batch.shown[moment], batch.click_weight[moment])

@@ -23,14 +23,14 @@ class InversePropensity(Objective):
     settings: IpsSettings
 
     @cached_property
-    def inverse_propensity(self) -> np.ndarray:
+    def inverse_propensity(self) -> Tensor:
         """For each item, from its impressions beside the most shown item's. The mean over clicks is 1."""
         shown, clicked = (
             np.bincount(histories.item[_target_rows(histories)], minlength=len(self.ids))
             for histories in (self.logged.impressions, self.logged.histories)
         )
         inverse = 1 / np.maximum((shown / shown.max()) ** self.settings.propensity_power, MIN_PROPENSITY)
-        return (inverse / np.average(inverse, weights=clicked)).astype(np.float32)
+        return self.tensor((inverse / np.average(inverse, weights=clicked)).astype(np.float32))
 
     def click_loss(self, step: Step, states: Tensor, batch: Batch) -> Tensor:
         weight = batch.click_weight * self.inverse_propensity[batch.click_item]

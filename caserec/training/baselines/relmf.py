@@ -19,16 +19,16 @@ def relevance_loss(logit: Tensor, label: Tensor) -> Tensor:
 class PointwiseRelevance(InversePropensity):
     def click_loss(self, step: Step, states: Tensor, batch: Batch) -> Tensor:
         moment, item, weight = padded(batch.click_moment, batch.click_item, batch.click_weight)
-        states = lookup(states, self.tensor(moment))
+        states = lookup(states, moment)
         query, outputs = self.network.heads[CLICK](states), step.table.outputs
-        bias, stands_for = step.table.bias[:, CLICK], self.tensor(-step.log_chance).exp()
-        candidate, target = self.tensor(step.place[step.negatives]), self.tensor(step.place[item])
+        bias, stands_for = step.table.bias[:, CLICK], (-step.log_chance).exp()
+        candidate, target = step.place[step.negatives], step.place[item]
         # Biases start as log counts, and a sigmoid needs shares. Neither term changes a ranking.
         level = self.network.keenness(states)[:, 0].float() - (bias[candidate].exp() * stands_for).sum().log()
         logits = torch.addmm(bias[candidate], query, lookup(outputs, candidate).T) + level[:, None]
         logit = (query * lookup(outputs, target)).sum(1) + lookup(bias, target) + level
-        label = self.tensor(self.inverse_propensity[item])
+        label = self.inverse_propensity[item]
         with torch.autocast(states.device.type, enabled=False):
             as_negatives = functional.softplus(logits) @ stands_for  # the catalogue, with the target in it
             losses = as_negatives - functional.softplus(logit) + relevance_loss(logit, label)
-            return losses @ self.tensor(weight)
+            return losses @ weight
