@@ -20,7 +20,7 @@ def _pick(x: Tensor, wanted: Wanted) -> Tensor:
 
 
 class Dropout(nn.Module):
-    """Dropout that cuts each mask from a longer one, since drawing them costs a quarter of a CPU step."""
+    """On a CPU it cuts each mask from a longer one, since drawing them costs a quarter of a step."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
@@ -34,6 +34,8 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return x
+        if x.device.type != "cpu":
+            return functional.dropout(x, self.rate)
         masks = self._masks.get(x.dtype)
         if masks is None or len(masks) < 2 * x.numel():
             masks = self._masks[x.dtype] = functional.dropout(x.new_ones(4 * x.numel()), self.rate)
@@ -43,7 +45,7 @@ class Dropout(nn.Module):
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
     mask = mask.to(query.dtype)
-    if query.is_cuda or query.dtype == torch.float32:
+    if query.device.type != "cpu" or query.dtype == torch.float32:
         return functional.scaled_dot_product_attention(query, key, value, mask)
     # In bfloat16 on a CPU, the fused kernel's backward pass is several times slower than plain products.
     query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
