@@ -35,6 +35,7 @@ def test_a_column_of_items_is_a_feature_not_the_id(tmp_path):
     ("text", "message"),
     [
         ("name,age\nAda,36\n", "has no user column"),
+        ("user_id,age\n", "has no users"),
         ("user_id,age\nx,36\n", "No user ID in .* is in the logs"),
         ("user_id,age\na,36\nb,36\n", "Nothing in .* tells users apart"),
         ("user_id\na\nb\n", "Nothing in .* tells users apart"),
