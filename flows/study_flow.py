@@ -5,8 +5,9 @@ from typing import Any
 
 from plumbing import SettingsFlow, card, current, datastore_files, gpu, step
 
+from caserec.pipeline.files import KEPT
+
 CONTEXT = ["plan", "files_run"]
-KEPT = "_kept"  # in the datastore, beside the runs: the pieces that they share
 
 
 class StudyFlow(SettingsFlow):

@@ -58,7 +58,7 @@ def rollback(**options: Any) -> None:
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 @model_options
 def expire(keep_days: float | None, dry_run: bool, **options: Any) -> None:
-    """Delete old versions and old runs' data.
+    """Delete old versions, old runs' data and unused study pieces.
 
     The champion, its predecessor and runs in progress always stay.
     """

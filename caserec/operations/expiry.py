@@ -1,11 +1,11 @@
-"""Deletes the versions and run data that nothing needs any more."""
+"""Deletes the versions, run data and study pieces that nothing needs any more."""
 
 from dataclasses import dataclass
 
 from caserec.config import Settings
 from caserec.errors import CaserecError
 from caserec.operations.champion import open_registry
-from caserec.operations.run_data import ABANDONED_AFTER, expire_run_data, find_datastore
+from caserec.operations.run_data import ABANDONED_AFTER, expire_run_data, expire_study_pieces, find_datastore
 from caserec.serving.times import parse_time, wall_clock
 from caserec.tracking.failures import explaining_failures
 from caserec.tracking.history import flow_run_of, recent_runs
@@ -26,6 +26,7 @@ class Expired:
     name: str
     versions: list[str]
     runs: list[str]
+    pieces: int
     dry_run: bool
 
     def __str__(self) -> str:
@@ -33,6 +34,7 @@ class Expired:
             self.versions
         )
         parts += [f"the data of {len(self.runs)} run{'s' * (len(self.runs) > 1)}"] * bool(self.runs)
+        parts += [f"{self.pieces:,} study piece{'s' * (self.pieces > 1)}"] * bool(self.pieces)
         if not parts:
             return "Nothing is old enough to expire."
         return f"{'Would delete' if self.dry_run else 'Deleted'} {' and '.join(parts)}."
@@ -58,7 +60,8 @@ def expire(settings: Settings, dry_run: bool = False) -> Expired:
     protected = set(filter(None, (flow_run_of(registry.client, run_id) for run_id in trained_in)))
     datastore = find_datastore()
     runs = expire_run_data(datastore, before, protected, dry_run) if datastore else []
-    return Expired(registry.name, [str(entry.version) for entry in reversed(old)], runs, dry_run)
+    pieces = expire_study_pieces(datastore, before, dry_run) if datastore else 0
+    return Expired(registry.name, [str(entry.version) for entry in reversed(old)], runs, pieces, dry_run)
 
 
 def _live(registry: Registry) -> set[str]:

@@ -1,4 +1,4 @@
-"""Deletes old runs from a local Metaflow datastore, which has no command for that."""
+"""Deletes old runs and study pieces from a local Metaflow datastore, which has no command for that."""
 
 import contextlib
 import json
@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from caserec.pipeline.files import KEPT
 from caserec.serving.times import wall_clock
 from caserec.units import DAY
 
 FLOW = "CaseRecFlow"  # other flows in the same datastore may not be ours
+STUDY_FLOW = "StudyFlow"
 ABANDONED_AFTER = 7 * DAY  # a killed run looks like one in progress, until it has been silent this long
 _WRITING_WITHIN = DAY // 24
-_NOT_RUNS = ("data", "_meta")
+_NOT_RUNS = ("data", "_meta", KEPT)
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,21 @@ def expire_run_data(datastore: Path, before: int, protected: Collection[str], dr
                 shutil.rmtree(folder)
         _delete_unused_content(flow, before)
     return expired
+
+
+def expire_study_pieces(datastore: Path, before: int, dry_run: bool) -> int:
+    """Returns how many go. None does while a study may be running, or waiting to be carried on."""
+    flow = datastore / STUDY_FLOW
+    if any(run.is_unfinished_and_active(ABANDONED_AFTER) for run in _runs(flow)):
+        return 0
+    old = [file for file in (flow / KEPT).glob("_files/*/*") if _modified(file) < before]
+    if not dry_run:
+        for file in old:
+            file.unlink(missing_ok=True)
+        for folder in {file.parent for file in old}:
+            with contextlib.suppress(OSError):  # it has pieces left
+                folder.rmdir()
+    return len(old)
 
 
 def _runs(flow: Path) -> list[_Run]:

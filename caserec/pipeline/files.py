@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+KEPT = "_kept"  # in the study flow's datastore, beside its runs: the pieces that they share
+
 
 class FileStore(Protocol):
     """A flow run's share of the datastore. Any step, in any container, can read what another put."""

@@ -2,21 +2,36 @@
 
 import hashlib
 import json
+import os
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from caserec import __version__
 from caserec.errors import CaserecError
 from caserec.pipeline.files import FileStore
 from caserec.pipeline.progress import say
 from caserec.storage import pack, unpack
 
 Identity = Mapping[str, Any]  # JSON
+
+_PACKAGE = Path(__file__).parents[1]
+# No piece is made by these, so a change to a chart or a command need not cost a study its fits.
+_ONLOOKERS = ("cli", "flows", "imrl", "operations", "report", "server", "tracking")
+
+
+@cache
+def source_digest(package: Path) -> str:
+    """Of the code that makes pieces. What sql/ does shows in the dataset's digest."""
+    digest = hashlib.sha256()
+    for name in sorted(file.relative_to(package).as_posix() for file in package.rglob("*.py")):
+        if name.partition("/")[0] not in _ONLOOKERS:
+            digest.update(json.dumps([name, (package / name).read_text("utf-8")]).encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -31,13 +46,16 @@ class Pieces:
     dataset: str  # a digest of the cleaned rows, their split and the item features
 
     def name(self, identity: Identity) -> str:
-        digest = hashlib.sha256(json.dumps([__version__, identity], sort_keys=True).encode()).hexdigest()
-        return f"{self.dataset}/{digest[:32]}"
+        inputs = json.dumps([source_digest(_PACKAGE), identity], sort_keys=True)
+        return f"{self.dataset}/{hashlib.sha256(inputs.encode()).hexdigest()[:32]}"
 
     def get(self, identity: Identity) -> Piece | None:
         file = self.store.get(self.name(identity))
+        if file is None:
+            return None
+        os.utime(file)  # `caserec expire` goes by the last use
         try:
-            return Piece(*unpack(file.read_bytes())[:2]) if file else None
+            return Piece(*unpack(file.read_bytes())[:2])
         except CaserecError as error:
             say(f"A piece of the study will be made again. {error}")
             return None

@@ -118,6 +118,17 @@ def test_expiry_spares_files_that_another_model_shares(models):
     assert folder.exists()
 
 
+def test_expiry_deletes_study_pieces_once_no_study_is_in_progress(models):
+    piece, end = Path(".metaflow/StudyFlow/_kept/_files/rows/fit"), Path(".metaflow/StudyFlow/1/end/9")
+    piece.parent.mkdir(parents=True), end.mkdir(parents=True), piece.touch()
+    assert expire(KEEP_NOTHING).pieces == 0
+    (end / "0.DONE.lock").touch()
+    assert caserec("expire").output == "Nothing is old enough to expire.\n"
+    assert str(expire(KEEP_NOTHING, dry_run=True)) == "Would delete 1 study piece."
+    assert str(expire(KEEP_NOTHING)) == "Deleted 1 study piece."
+    assert not piece.parent.exists()
+
+
 def test_expiry_keeps_the_run_data_of_the_champion_and_its_predecessor(models):
     models.add(), models.add()
     for run in "123":

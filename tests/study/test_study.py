@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,16 @@ import pytest
 from caserec.config.load import load_settings
 from caserec.dataset import TEST
 from caserec.evaluation.ranking import rank_cases
-from caserec.pipeline.files import FolderStore
+from caserec.operations.run_data import STUDY_FLOW, expire_study_pieces
+from caserec.pipeline.files import KEPT, FolderStore
 from caserec.pipeline.rounds import AUGMENTED
 from caserec.report.study import exports, render_study, study_tables
-from caserec.study import fits, search
+from caserec.study import fits, pieces, search
 from caserec.study.bench import GivenClicksOnly
 from caserec.study.design import MODELS, PAPER
 from caserec.study.job import StudyJob, begin
 from caserec.tracking.store import connect
+from caserec.units import DAY
 from tests.study.tiny import study_settings
 from tests.support import small_world, write_small_logs
 
@@ -64,6 +67,28 @@ def test_a_study_reports_to_mlflow_and_keeps_its_pieces(workspace, logs, trained
     assert again.families_to_tune() == again.tasks_to_fit() == []
     open_study(workspace, study_settings(logs, models=["ease"], trials=4), "longer").results()
     assert trained == ["ease"]
+
+
+@pytest.mark.parametrize(("edited", "is_reused"), [("models/network.py", False), ("report/charts.py", True)])
+def test_a_piece_lasts_until_the_code_that_makes_it_changes(tmp_path, monkeypatch, edited, is_reused):
+    kept = pieces.Pieces(FolderStore(tmp_path / "kept"), "rows")
+    for width in (64, 32):
+        package = tmp_path / f"caserec-{width}"
+        (package / edited).parent.mkdir(parents=True)
+        (package / edited).write_text(f"WIDTH = {width}")
+        monkeypatch.setattr(pieces, "_PACKAGE", package)
+        found = kept.once({"seed": 0}, lambda width=width: pieces.Piece({"width": width}))
+    assert found.values["width"] == (64 if is_reused else 32)
+
+
+def test_reading_a_piece_saves_it_from_expiry(tmp_path):
+    kept = pieces.Pieces(FolderStore(tmp_path / STUDY_FLOW / KEPT / "_files"), "rows")
+    for seed in (0, 1):
+        kept.put({"seed": seed}, pieces.Piece({}))
+        os.utime(kept.store.get(kept.name({"seed": seed})), (0, 0))
+    kept.get({"seed": 0})
+    assert expire_study_pieces(tmp_path, DAY, dry_run=False) == 1
+    assert kept.get({"seed": 0}) and not kept.get({"seed": 1})
 
 
 def test_tuning_never_reads_test_and_other_logs_share_no_piece(workspace, logs, trained):
