@@ -1,10 +1,11 @@
 """The rows of the report's tables, and the scales that their bars share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from caserec.evaluation.intervals import Estimate
+from caserec.report.formats import label
 from caserec.report.roster import PREDICTORS, Look, Model
 from caserec.report.verdict import Standing, standing
 
@@ -72,6 +73,32 @@ class Figures(NamedTuple):
     name: str
     look: Look
     estimates: Mapping[str, Estimate]
+
+
+@dataclass(frozen=True)
+class Figure:
+    estimate: Estimate
+    mark: str = ""
+
+
+Cell = str | Figure | None
+
+
+class Grid(NamedTuple):
+    """What the templates' `grid` draws. A row opens with text, or with a model's name and look."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | tuple[str, Look]]]
+
+
+def grid(rows: Sequence[Figures], columns: Collection[str], labelled: bool = True) -> Grid:
+    return Grid(
+        ["Model", *(map(label, columns) if labelled else columns)],
+        [
+            [(name, look), *(Figure(found[column]) if column in found else None for column in columns)]
+            for name, look, found in rows
+        ],
+    )
 
 
 def figures_of(models: Sequence[Model], part: str) -> list[Figures]:

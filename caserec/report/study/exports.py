@@ -5,7 +5,8 @@ import io
 
 from tabulate import tabulate
 
-from caserec.report.study.tables import Cell, Figure, Table
+from caserec.report.study.tables import Table
+from caserec.report.tables import Cell, Figure
 
 
 def as_csv(table: Table) -> str:

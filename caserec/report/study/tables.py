@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import stdev
 from typing import Any
 
-from caserec.evaluation.intervals import Estimate
 from caserec.evaluation.metrics import CUTOFFS
 from caserec.report.formats import count, label
+from caserec.report.tables import Cell, Figure
 
 ALPHA = 0.05
 ABLATIONS = {"noaug": "No-Aug", "noenc": "No-Enc", "nodes": "No-Des"}
@@ -16,15 +16,6 @@ _MARKS = f"* is ahead of every baseline and † behind at least one, at p < {ALP
 _FEW_IMPRESSIONS = 30
 
 Results = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Figure:
-    estimate: Estimate
-    mark: str = ""
-
-
-Cell = str | Figure | None
 
 
 @dataclass(frozen=True)
