@@ -107,6 +107,10 @@ def place_windows(
     return Places(start, first, end, np.maximum(low, high - architecture.earlier_clicks), high)
 
 
+def most_earlier(architecture: Architecture) -> int:
+    return architecture.state_length if _has_state_encoder(architecture) else architecture.earlier_clicks
+
+
 def window_size(places: Places, architecture: Architecture) -> tuple[int, int]:
     """The positions, and the earlier rows, that hold any of these windows."""
     positions = int(padded_positions((places.end - places.first).max(initial=0), architecture))

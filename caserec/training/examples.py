@@ -5,11 +5,12 @@ import torch
 
 from caserec.config.learning import ModelSettings
 from caserec.histories import Histories, ranges
-from caserec.models.windows import Places, padded_positions, place_windows, window_size
+from caserec.models.windows import Places, most_earlier, padded_positions, place_windows, window_size
 from caserec.training.batches import Batch, Cut, Log, Shape
 from caserec.training.devices import CPU, resident
 
 ROWS_MULTIPLE = 256  # of targets in a product: matrix libraries compile, and keep, a kernel for each shape
+_EARLIER_MULTIPLE = 32
 
 
 def context_ends(histories: Histories) -> np.ndarray:
@@ -130,8 +131,13 @@ class Examples:
     def _shared(self, shapes: list[Shape], budget: int) -> list[Shape]:
         """The largest shape yet of each one's kind. Giant slates are kept apart, or all would pay."""
         kinds = [(shape.positions, (shape.targets // (2 * budget)).bit_length()) for shape in shapes]
-        for kind, (*sizes, targets, clicks) in zip(kinds, shapes, strict=True):
-            sizes += [count + -count % ROWS_MULTIPLE for count in (targets, clicks)]
+        for kind, shape in zip(kinds, shapes, strict=True):
+            sizes = shape._replace(
+                windows=max(shape.windows, budget // shape.positions),
+                earlier=min(_rounded_up(shape.earlier, _EARLIER_MULTIPLE), most_earlier(self.settings)),
+                targets=_rounded_up(shape.targets, ROWS_MULTIPLE),
+                clicks=_rounded_up(shape.clicks, ROWS_MULTIPLE),
+            )
             self._largest[kind] = Shape(*map(max, sizes, self._largest.get(kind, sizes)))
         return [self._largest[kind] for kind in kinds]
 
@@ -166,3 +172,7 @@ class Examples:
 def _below(ascending: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How many entries are below each value. NumPy would widen the whole table to the values' type."""
     return np.searchsorted(ascending, values.astype(ascending.dtype))
+
+
+def _rounded_up(count: int, multiple: int) -> int:
+    return count + -count % multiple

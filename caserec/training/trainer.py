@@ -18,6 +18,8 @@ from caserec.training.baselines.objectives import objective_for
 from caserec.training.batches import Cut
 from caserec.training.devices import compute_dtype
 from caserec.training.examples import Examples
+from caserec.training.graphs import Graphs, recorder_for
+from caserec.training.losses import Objective
 from caserec.training.negatives import ItemSampler
 from caserec.training.priors import PriorTable
 from caserec.training.rows import RowOptimiser
@@ -59,7 +61,11 @@ class Trainer:
         self.planning, self.rng = np.random.default_rng(seed), np.random.default_rng([seed, rank, 1])
         torch.manual_seed(int(self.rng.integers(2**31)))
         device, logs = model.device, (data.logged, *data.counterfactual)
-        self.sources = [Examples(histories, settings, device) for histories in logs]
+        recorder = recorder_for(device) if ranks == 1 and _is_static(settings) else None
+        self.graphs = Graphs(recorder) if recorder else None
+        self.sources = [
+            Examples(histories, settings, device, few_shapes=bool(recorder)) for histories in logs
+        ]
         logged, smallest = self.sources[0], _MIN_CLICKS if settings.clicks_only else _MIN_IMPRESSIONS
         self.budget = int(np.clip(logged.size // _STEPS_PER_EPOCH, smallest, settings.batch_impressions))
         self.batches = self.min_batches = data.min_batches
@@ -78,13 +84,17 @@ class Trainer:
             self.live.items.sparse = True
             self.rows = RowOptimiser(table, model.network.items.table, _BETAS[1], settings.weight_decay)
             self.pairs = [pair for pair in self.pairs if pair[1] is not table]
+        self.learning_rate = torch.zeros((), device=device)  # a graph would freeze a float
         decays: list[dict[str, Any]] = [
             {"params": [weights for _, weights in self.pairs if weights.dim() > 1]},
             {"params": [weights for _, weights in self.pairs if weights.dim() <= 1], "weight_decay": 0},
         ]
-        self.learning_rate = torch.tensor(settings.learning_rate, device=device)
         self.optimiser = torch.optim.AdamW(
-            decays, self.learning_rate, _BETAS, weight_decay=settings.weight_decay, fused=True
+            [group | {"lr": self.learning_rate} for group in decays],
+            betas=_BETAS,
+            weight_decay=settings.weight_decay,
+            fused=True,
+            capturable=bool(recorder),
         )
         self.dtype, self.total_loss = compute_dtype(device), torch.zeros((), device=device)
         self.steps, self.from_scratch = 0, not any(model.trained_heads)
@@ -114,7 +124,11 @@ class Trainer:
         self.steps += 1
         learning_rate = self.settings.learning_rate * min(self.steps / _WARM_UP_STEPS, 1)
         self.learning_rate.fill_(learning_rate)
-        self._descend(source, cut)
+        if self.graphs:
+            kind = (source, cut.shape)
+            self.graphs.run(kind, lambda spans: self._descend(source, Cut(cut.shape, spans)), cut.spans)
+        else:
+            self._descend(source, cut)
         if self.rows:
             self.rows.step(learning_rate)
 
@@ -122,7 +136,8 @@ class Trainer:
         """The device's part of a step. Whatever differs between batches of one shape is in a tensor."""
         self.optimiser.zero_grad()
         batch, negatives = source.batch(cut), self.sampler.draw()
-        with torch.autocast(self.model.device.type, self.dtype, enabled=self.dtype != torch.float32):
+        mixed = self.dtype != torch.float32
+        with torch.autocast(self.model.device.type, self.dtype, mixed, cache_enabled=False):
             loss = self.objective(batch, *negatives) / self.budget
         loss.backward()
         self.optimiser.step()
@@ -135,3 +150,9 @@ class Trainer:
         torch._foreach_lerp_(averaged, weights, share)  # one launch on a GPU
         if self.rows:
             self.rows.average(share)
+
+
+def _is_static(settings: ModelSettings) -> bool:
+    """Whether a step is known to be the same kernels for every batch of a shape, padding and all."""
+    plain = objective_for(settings) is Objective and settings.network == "transformer"
+    return plain and settings.tokeniser != "state-action"  # whose tokens depend on the size of a slate

@@ -1,10 +1,14 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 
 from caserec.config.learning import ModelSettings
+from caserec.errors import CaserecError
 from caserec.histories import Histories
+from caserec.models.windows import Places, cut_windows
 from caserec.training.examples import Examples, context_ends
 from tests.synthetic import histories_of
 
@@ -74,3 +78,45 @@ def test_relabelling_points_every_slate_at_the_next_click():
     for relabel, expected in ((False, [(3, 14)]), (True, [(0, 14), (1, 14), (3, 14)])):
         (batch,) = epoch(histories, relabel=relabel, steps=20)
         assert sorted(zip(batch.position[batch.click_moment], batch.click_item, strict=True)) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("tokeniser", ["impression", "decision"])
+def test_serving_cuts_from_arrays_the_window_that_training_cuts_from_tensors(seed, tokeniser):
+    histories, settings = (
+        random_histories(seed),
+        ModelSettings(steps=6, tokeniser=tokeniser, earlier_clicks=3),
+    )
+    histories = replace(histories, time=histories.time**3, feedback_time=None)
+    examples = Examples(histories, settings)
+    for cut in examples.plan(40, np.random.default_rng(seed)):
+        places, size = Places(*cut.spans.numpy().T[:5]), (cut.shape.positions, cut.shape.earlier)
+        from_arrays = cut_windows(histories, places, size, histories.feedback[places.end], settings)
+        torch.testing.assert_close(vars(examples.batch(cut).windows), vars(from_arrays))
+
+
+def test_on_the_cpu_a_mapped_log_is_not_copied():
+    histories = random_histories(0)
+    for column in histories.columns().values():
+        column.flags.writeable = False
+    log = Examples(histories, ModelSettings()).log
+    for name in ("item", "clicked", "feedback", "time"):
+        assert getattr(log, name).data_ptr() == getattr(histories, name).ctypes.data
+
+
+def test_a_log_too_large_for_the_device_is_explained(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "to", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(CaserecError, match="does not fit"):
+        Examples(random_histories(0), ModelSettings())
+
+
+def test_with_few_shapes_each_window_length_has_one_and_a_giant_slate_its_own():
+    users = [[[(0, 1)]] * length for length in np.random.default_rng(0).integers(1, 40, 400)]
+    histories = histories_of(*users, [[(0, 1)] * 3000])
+    examples, rng = (
+        Examples(histories, ModelSettings(steps=16, earlier_clicks=0), few_shapes=True),
+        np.random.default_rng(0),
+    )
+    shapes = {cut.shape for _ in range(5) for cut in examples.plan(200, rng)}
+    assert sorted(shape.positions for shape in shapes if shape.targets == 256) == [4, 8, 12, 16]
+    assert all(shape.targets == 256 or shape.targets > 3000 for shape in shapes)

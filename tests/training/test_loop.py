@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -58,3 +59,10 @@ def test_float32_hardware_learns_the_rule_too(monkeypatch):
     monkeypatch.setattr("caserec.training.trainer.compute_dtype", lambda device: torch.float32)
     run, model, _ = trained()
     assert np.mean(rank_cases(replace(run.recommender(model), hide_seen="nothing"), run.test).rank == 1) > 0.9
+
+
+def test_a_seed_gives_the_same_weights_on_several_threads(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    first, second = (trained(users=60, epochs=1)[1].state_dict() for _ in range(2))
+    torch.testing.assert_close(first, second, atol=0, rtol=0)

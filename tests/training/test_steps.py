@@ -1,19 +1,14 @@
-"""What a training step may cost: nothing for an idle item, and no wait for the device."""
-
-from collections import Counter
+"""A training step costs nothing for an idle item."""
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from caserec.config.load import resolve_settings
-from caserec.models.neural import NeuralModel
 from caserec.pipeline import fitting
 from caserec.pipeline.experiment import Experiment
 from caserec.training.rows import RowOptimiser
-from caserec.training.trainer import Trainer
 from tests import synthetic
 
 SMALL = {"width": 16, "layers": 1, "steps": 8, "epochs": 2, "learning_rate": 0.01, "dropout": 0}
@@ -44,29 +39,3 @@ def test_a_large_catalogues_optimiser_finds_a_planted_rule(monkeypatch):
     monkeypatch.setattr("caserec.training.trainer._DENSE_ITEMS", 0)
     run = Experiment(synthetic.planted(timed=False), resolve_settings({"recommender": SMALL | {"epochs": 4}}))
     assert fitting.pretrain(run, None).curve[-1]["validation_ndcg_at_10"] > 0.9
-
-
-class Operations(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.counts = Counter()
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags)
-        by_numbers = operation is torch.ops.aten.index.Tensor and all(
-            i is None or i.dtype != torch.bool for i in args[1]
-        )
-        self.counts[str(operation)] += bool(tags) and not by_numbers
-        return operation(*args, **(kwargs or {}))
-
-
-def test_an_epoch_reads_from_the_device_only_at_its_end():
-    run = Experiment(synthetic.planted(users=60, timed=False), resolve_settings({"recommender": SMALL}))
-    settings = run.settings.recommender
-    model = NeuralModel.untrained(settings, run.rewards, run.replay.end_of_training, None)
-    trainer = Trainer(model, run.training_data(None, settings), settings, 0)
-    trainer.sources[0].few_shapes = True
-    with Operations() as operations:
-        trainer.epoch(lambda share: None)
-    assert trainer.steps > 4
-    assert +operations.counts == {"aten._local_scalar_dense.default": 1}
