@@ -111,7 +111,7 @@ class Job:
         )
 
     def catch_up(self, challenger: bytes) -> bytes:
-        return catch_up(self.experiment, Fitted.unpack(challenger)).pack()
+        return catch_up(self.experiment, Fitted.unpack(challenger), self.plan.warm).pack()
 
     def register(self, challenger: bytes, evaluation: bytes) -> tuple[dict[str, Any], str]:
         """The run's results, whole, and its HTML report."""

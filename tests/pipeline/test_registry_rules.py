@@ -142,7 +142,7 @@ def test_a_baseline_that_is_significantly_better_is_registered_instead(logs, mon
 
 
 def test_a_model_that_collapses_while_catching_up_is_registered_but_not_promoted(logs, monkeypatch):
-    monkeypatch.setattr(job, "catch_up", lambda experiment, fitted: spoil(fitted))
+    monkeypatch.setattr(job, "catch_up", lambda experiment, fitted, warm: spoil(fitted))
     result = outcome(write_small_logs(logs), scheduled=True)
     assert (result["version"], result["champion"]) == ("2", "1")
     assert "collapsed" in result["reason"]
@@ -151,10 +151,10 @@ def test_a_model_that_collapses_while_catching_up_is_registered_but_not_promoted
 def test_a_run_does_not_replace_a_champion_that_it_was_not_compared_with(logs, monkeypatch):
     catch_up = job.catch_up
 
-    def overtaken(experiment, fitted):
+    def overtaken(experiment, fitted, warm):
         monkeypatch.setattr(job, "catch_up", catch_up)
         assert outcome(logs, scheduled=True)["promoted"]
-        return catch_up(experiment, fitted)
+        return catch_up(experiment, fitted, warm)
 
     monkeypatch.setattr(job, "catch_up", overtaken)
     result = outcome(write_small_logs(logs), scheduled=True)
