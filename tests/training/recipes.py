@@ -58,6 +58,12 @@ def small_trainer(settings, device=CPU, **changes):
     return Trainer(model, data, settings, 0)
 
 
+def without_graphs(trainer):
+    """Its batches stay padded, so it draws the same random numbers."""
+    trainer.graphs = None
+    return trainer
+
+
 def outcome(trainer, epochs=2):
     """The losses and the averaged weights."""
     losses = [trainer.epoch(lambda share: None) for _ in range(epochs)]

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from caserec.config import NEURAL_BASELINES, Settings
 from caserec.training.losses import Objective
 from caserec.training.negatives import ItemSampler
-from tests.training.recipes import CAPTURED, Uncaptured, outcome, small_trainer
+from tests.training.recipes import CAPTURED, Uncaptured, outcome, small_trainer, without_graphs
 
 aten, META = torch.ops.aten, torch.device("meta")
 
@@ -126,10 +126,8 @@ class Taping(Uncaptured):
 
 
 def eager_and_replayed(monkeypatch, settings):
-    outcomes, taping = [], Taping()
-    for recorder in (Uncaptured(), taping):
-        use_recorder(monkeypatch, recorder)
-        outcomes.append(outcome(small_trainer(settings)))
+    use_recorder(monkeypatch, taping := Taping())
+    outcomes = outcome(without_graphs(small_trainer(settings))), outcome(small_trainer(settings))
     assert sum(tape.replays - 1 for tape in taping.tapes) >= 5
     return outcomes
 

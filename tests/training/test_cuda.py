@@ -14,7 +14,7 @@ from caserec.pipeline import fitting, rounds
 from caserec.pipeline.experiment import Experiment
 from caserec.training.devices import CPU
 from tests import synthetic
-from tests.training.recipes import CAPTURED, Uncaptured, outcome, small_trainer
+from tests.training.recipes import CAPTURED, outcome, small_trainer, without_graphs
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -29,8 +29,7 @@ def test_captured_steps_equal_eager_ones(name, monkeypatch):
     trainer = small_trainer(CAPTURED[name], GPU, dropout=0.2)
     captured_losses, captured_weights = outcome(trainer, epochs=3)
     assert trainer.graphs.replays
-    monkeypatch.setattr("caserec.training.trainer.recorder_for", lambda device: Uncaptured())
-    losses, weights = outcome(small_trainer(CAPTURED[name], GPU, dropout=0.2), epochs=3)
+    losses, weights = outcome(without_graphs(small_trainer(CAPTURED[name], GPU, dropout=0.2)), epochs=3)
     assert captured_losses == pytest.approx(losses, rel=1e-3)
     torch.testing.assert_close(captured_weights["items.table"], weights["items.table"], atol=1e-3, rtol=0)
 
