@@ -12,6 +12,7 @@ from caserec.report.formats import count
 from caserec.report.page import render_page
 from caserec.report.roster import Look
 from caserec.report.tables import Figures
+from caserec.report.verdict import standing
 
 _FEW_SEEDS = 5
 _FEW_IMPRESSIONS = 30
@@ -26,7 +27,7 @@ _LOOKS = {
     "ddpg": Look("#8a6a1c", "*", "★"),
     "constant": Look("#12936a", "^", "▲"),
 }
-_PLAIN = Look("#737b87", "v", "▼")
+_PLAIN = Look("#737b87", "o", "○")  # a triangle beside a figure would say that it fell
 _CONTROLS = "unsteered is the policy's score with no action; click-probability ranks by the simulator alone."
 
 
@@ -48,9 +49,13 @@ def _rows(figures: Mapping[str, Mapping[str, Estimate | None]]) -> list[Figures]
     ]
 
 
+def _lead_column(results: dict[str, Any]) -> str:
+    return f"{results['settings']['agent']}'s lead"
+
+
 def sections(results: dict[str, Any]) -> list[Section]:
     """Evidence from real users comes first, and the learning curves' figures last."""
-    lead = f"{results['settings']['agent']}'s lead"
+    lead = _lead_column(results)
     found = [_true_returns(results, lead)] if "true" in results else []
     found += [_held_out(results, lead), _off_policy(results)] if "models" in results else []
     return [section for section in (*found, _learning(results, lead)) if section.rows]
@@ -119,14 +124,20 @@ def outcome(results: dict[str, Any]) -> str:
     if not (registered := results.get("registration")):
         return "Nothing is registered from an environment. The best seed's policy.safetensors is on the run."
     if registered["promoted"]:
-        standing = "It is now the champion."
+        alias = "It is now the champion."
     else:
         champion = registered["champion"]
-        standing = f"Version {champion} stays champion." if champion else "There is no champion."
+        alias = f"Version {champion} stays champion." if champion else "There is no champion."
     return (
         f"Registered {results['settings']['agent']} as {registered['name']} version {registered['version']}. "
-        f"{registered['reason']} {standing}"
+        f"{registered['reason']} {alias}"
     )
+
+
+def _ahead_of_agent(results: dict[str, Any]) -> list[str]:
+    """On held-out clicks. The gate asks only for a lead over popularity, so a champion may trail these."""
+    leads = {name: entry["test"].get("ndcg_lead") for name, entry in results.get("models", {}).items()}
+    return [name for name, lead in leads.items() if lead and standing(lead) == "behind"]
 
 
 @house_style()
@@ -145,5 +156,11 @@ def _learning_curves(agents: Mapping[str, Any]) -> Chart:
 def render_imrl(results: dict[str, Any]) -> str:
     curves = _learning_curves(results["agents"])
     return render_page(
-        "imrl.html", results, sections=sections(results), outcome=outcome(results), curves=curves
+        "imrl.html",
+        results,
+        sections=sections(results),
+        outcome=outcome(results),
+        curves=curves,
+        lead=_lead_column(results),
+        ahead=_ahead_of_agent(results),
     )

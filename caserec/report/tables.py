@@ -79,6 +79,7 @@ class Figures(NamedTuple):
 class Figure:
     estimate: Estimate
     mark: str = ""
+    is_lead: bool = False  # and so written with its sign
 
 
 Cell = str | Figure | None
@@ -91,13 +92,13 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[Cell | tuple[str, Look]]]
 
 
-def grid(rows: Sequence[Figures], columns: Collection[str], labelled: bool = True) -> Grid:
+def grid(rows: Sequence[Figures], columns: Collection[str], labelled: bool = True, lead: str = "") -> Grid:
+    def cell(found: Mapping[str, Estimate], column: str) -> Cell:
+        return Figure(found[column], is_lead=column == lead) if column in found else None
+
     return Grid(
         ["Model", *(map(label, columns) if labelled else columns)],
-        [
-            [(name, look), *(Figure(found[column]) if column in found else None for column in columns)]
-            for name, look, found in rows
-        ],
+        [[(name, look), *(cell(found, column) for column in columns)] for name, look, found in rows],
     )
 
 

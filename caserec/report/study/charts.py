@@ -23,15 +23,19 @@ _INCHES_PER_ROW, _AXIS_INCHES = 0.22, 0.55
 def study_charts(results: Results) -> dict[str, Chart]:
     """Under the name of the table that each goes with."""
     charts = {
-        "table-1": _bars("Accuracy", _looks(rows_of(results, "models", "clicks-only")), "ndcg_at_10"),
-        "figure-3": _bars("Coverage", _looks(rows_of(results, "models")), "coverage_at_10"),
+        "table-1": _bars(
+            "Most accurate first", _looks(rows_of(results, "models", "clicks-only")), "ndcg_at_10"
+        ),
+        "figure-3": _bars("Broadest first", _looks(rows_of(results, "models")), "coverage_at_10"),
     }
     if rows_of(results, "ratios"):
         charts["figure-4"] = _ratios(results)
     if ablations := rows_of(results, "ablations"):
         named = {ABLATIONS[name.rpartition("-")[2]]: entry for name, entry in ablations.items()}
         charts["figure-5"] = _bars(
-            "Ablations", _looks({"caserec-s": results["rows"]["caserec-s"]} | named), "ndcg_at_10"
+            "With each part taken out",
+            _looks({"caserec-s": results["rows"]["caserec-s"]} | named),
+            "ndcg_at_10",
         )
     return charts
 

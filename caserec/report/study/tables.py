@@ -129,7 +129,7 @@ def _coverage(results: Results) -> Table:
 
 
 def _lead(test: dict[str, Any]) -> list[Cell]:
-    return [Figure(test["lead"]), f"{test['p_holm']:.2g}"]
+    return [Figure(test["lead"], is_lead=True), f"{test['p_holm']:.2g}"]
 
 
 def _ratios(results: Results) -> Table:
@@ -170,20 +170,20 @@ def unfinished(results: Results) -> list[str]:
 
 
 def _training(results: Results) -> Table:
-    rows = []
+    rows, has_spread = [], results["study"]["seeds"] > 1
     for name, entry in rows_of(results, "models").items():
         ndcg = [seed["test_ndcg_at_10"] for seed in entry["seeds"]]
         epochs = " ".join(
             f"{seed['best_epoch']}/{seed['epochs']}" for seed in entry["seeds"] if "epochs" in seed
         )
-        spread = f"{stdev(ndcg):.4f}" if len(ndcg) > 1 else None
+        spread = [f"{stdev(ndcg):.4f}"] if has_spread else []
         validation = f"{entry['validation']['validation_ndcg_at_10']:.4f}"
-        rows.append([name, validation, spread, epochs or None, f"{entry['seconds']:.0f}"])
+        rows.append([name, validation, *spread, epochs or None, f"{entry['seconds']:.0f}"])
     note = "CPU time is for one seed, with the simulator and the control where a model has them."
     header = [
         "Model",
         "Validation NDCG@10",
-        "Test NDCG@10's deviation over seeds",
+        *["Test NDCG@10's deviation over seeds"] * has_spread,
         "Epoch kept/run",
         "CPU seconds",
     ]
