@@ -4,13 +4,18 @@ The [targets, candidates] logits are most of a step's memory traffic, and autogr
 several more times.
 """
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-_CPU_CHUNK_CELLS = 2**19  # logits that stay in the processor's cache
-_GPU_CHUNK_CELLS = 2**28
+_CPU_LANE_CELLS = 2**22  # logits that stay in the processor's cache
+_GPU_LANE_CELLS = 2**28
+_MAX_LANES = 8
+_BITS = math.log2(math.e)  # in a nat: exp2 is quicker than exp
+_FAR = 2.0**13  # bits: odds this far down are zero
 
 
 class CandidateSoftmax(torch.autograd.Function):
@@ -18,7 +23,7 @@ class CandidateSoftmax(torch.autograd.Function):
     def forward(
         ctx: Any,
         query: Tensor,  # [targets, width]
-        candidates: Tensor,  # [candidates, width]; the first is a spare place for each target's own logit
+        candidates: Tensor,  # [candidates, width]; the first is a spare place that counts for nothing
         bias: Tensor,  # [candidates]
         target_logit: Tensor,  # [targets]
         prior: Tensor,  # [snapshots, candidates]
@@ -26,32 +31,52 @@ class CandidateSoftmax(torch.autograd.Function):
         twin: Tensor,  # [targets]: the target's own place among the candidates, or 0
         weight: Tensor,  # [targets]
     ) -> Tensor:
-        dtype = query.dtype
-        candidates, offsets = candidates.to(dtype), (prior + bias).to(dtype)
-        # With a column of ones, one product gives the gradients of the candidates and of their biases.
-        weighted = (
-            (torch.nn.functional.pad(query, (0, 1), value=1) * weight[:, None]).to(dtype).T.contiguous()
+        dtype, (targets, width) = query.dtype, query.shape
+        offsets = (prior + bias) * _BITS
+        offsets[:, :1].fill_(-_FAR)
+        offsets = offsets.to(dtype)
+        common = offsets if len(offsets) == 1 else torch.zeros_like(offsets[:1])
+        # Two more columns add the offsets that all targets share, and subtract each one's own logit.
+        # That keeps the odds in range with no pass to find their maximum.
+        own_logit = torch.where(weight != 0, target_logit * _BITS, _FAR)
+        shift = own_logit.to(dtype)
+        own_odds = torch.exp2(own_logit - shift)
+        rows = torch.cat([query * _BITS, torch.ones_like(shift)[:, None], -shift[:, None]], dim=1)
+        columns = torch.cat([candidates.to(dtype), common.T, torch.ones_like(common.T)], dim=1)
+        weighted = functional.pad(query, (0, 1), value=1) * weight[:, None]
+
+        # Each thread gets a lane of rows through every operation, so its logits never leave its own cache.
+        on_cpu = query.device.type == "cpu"
+        lanes = math.gcd(targets, torch.get_num_threads(), _MAX_LANES) if on_cpu else 1
+        lane_rows = (
+            min(_CPU_LANE_CELLS // len(candidates), 1024) if on_cpu else _GPU_LANE_CELLS // len(candidates)
         )
-        query_grad = torch.empty_like(query)
-        candidate_grad = bias.new_zeros(len(weighted), len(candidates))
-        chance = torch.empty_like(target_logit)
-        cells = _GPU_CHUNK_CELLS if query.is_cuda else _CPU_CHUNK_CELLS
-        rows = 256 * max(round(cells / len(candidates) / 256), 1)
-        # Fresh memory for each chunk would cost a page fault for every 4 kB.
-        space = query.new_empty(2, min(rows, len(query)), len(candidates))
-        each, masked = torch.arange(space.shape[1], device=query.device), query.new_full((), -torch.inf)
-        for first in range(0, len(query), rows):
-            chunk = slice(first, first + rows)
-            logits, chances = space[:, : len(query[chunk])]
-            torch.index_select(offsets, 0, snapshot[chunk], out=logits).addmm_(query[chunk], candidates.T)
-            logits[each[: len(logits)], twin[chunk]] = masked  # scatter_ would copy bfloat16 logits twice
-            logits[:, 0] = target_logit[chunk]
-            torch.softmax(logits, 1, out=chances)
-            chance[chunk] = chances[:, 0]
-            chances[:, 0] = 0
-            torch.mm(chances, candidates, out=query_grad[chunk])
-            candidate_grad += weighted[:, chunk] @ chances
-        ctx.save_for_backward(query_grad * weight[:, None], candidate_grad, (chance - 1) * weight)
+        step = lanes * max(lane_rows // 256, 1) * 256
+        vectors, columns = (part.expand(lanes, -1, -1) for part in (candidates.to(dtype), columns))
+        query_grad, total = torch.empty_like(query), torch.empty_like(own_odds)
+        candidate_grad = bias.new_zeros(lanes, width + 1, len(candidates))
+        space = query.new_empty(min(step, targets), len(candidates))  # fresh memory costs page faults
+        for first in range(0, targets, step):
+            chunk = slice(first, first + step)
+            odds = space[: len(rows[chunk])]
+            in_lanes, asking = (part.unflatten(0, (lanes, -1)) for part in (odds, rows[chunk]))
+            if common is offsets:
+                torch.bmm(asking, columns.mT, out=in_lanes)
+            else:
+                torch.index_select(offsets, 0, snapshot[chunk], out=odds)
+                in_lanes.baddbmm_(asking, columns.mT)
+            odds.exp2_()[torch.arange(len(odds), device=odds.device), twin[chunk]] = odds.new_zeros(())
+            total[chunk] = own_odds[chunk] + odds.sum(1)
+            torch.bmm(in_lanes, vectors, out=query_grad[chunk].unflatten(0, (lanes, -1)))
+            shares = (weighted[chunk] / total[chunk, None]).to(dtype).unflatten(0, (lanes, -1))
+            candidate_grad += shares.mT.contiguous() @ in_lanes
+        # A candidate 88 nats above a target overflows. The target's own gradient then closes the gap.
+        chance = own_odds / total
+        ctx.save_for_backward(
+            (query_grad * (weight / total)[:, None]).nan_to_num_(0, 0, 0),
+            candidate_grad.sum(0).nan_to_num_(0, 0, 0),
+            (chance - 1) * weight,
+        )
         return -(chance.clamp(min=1e-30).log() * weight).sum()
 
     @staticmethod

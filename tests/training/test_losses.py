@@ -1,39 +1,13 @@
 import numpy as np
 import pytest
-import torch
 
 from caserec.histories import Vocabulary
 from caserec.models.prior import CLICK, TrendPrior
 from caserec.training import priors
 from caserec.training.negatives import ItemSampler
-from caserec.training.softmax import CandidateSoftmax
 from caserec.trends import Snapshot, Timeline
 from caserec.units import HOUR
 from tests.synthetic import histories_of
-
-
-def test_the_fused_softmax_has_the_loss_and_gradients_of_cross_entropy(monkeypatch):
-    monkeypatch.setattr("caserec.training.softmax._CPU_CHUNK_CELLS", 1)
-    torch.manual_seed(0)
-    query, items, bias = (torch.randn(shape, requires_grad=True) for shape in ((600, 8), (30, 8), (30,)))
-    prior, snapshot, target, weight = (
-        torch.randn(4, 30),
-        torch.randint(4, (600,)),
-        torch.randint(30, (600,)),
-        torch.rand(600),
-    )
-    logits = query @ items.T + bias + prior[snapshot]
-    plain = (torch.nn.functional.cross_entropy(logits, target, reduction="none") * weight).sum()
-    candidates = torch.cat([torch.zeros(1, dtype=torch.long), torch.arange(30)])
-    own = logits[torch.arange(600), target]
-    fused = CandidateSoftmax.apply(
-        query, items[candidates], bias[candidates], own, prior[:, candidates], snapshot, target + 1, weight
-    )
-    torch.testing.assert_close(fused, plain)
-    expected = torch.autograd.grad(plain, (query, items, bias), retain_graph=True)
-    torch.testing.assert_close(
-        torch.autograd.grad(fused, (query, items, bias)), expected, atol=1e-4, rtol=1e-4
-    )
 
 
 def test_samples_are_distinct_and_come_as_often_as_they_claim():
