@@ -24,7 +24,7 @@ from metaflow import Config, FlowSpec, Parameter, card, current
 from options import Checked, parse_settings, paths_parameter, settings_from
 
 from caserec.config import Settings
-from caserec.garbage import collect_rarely
+from caserec.memory import tune_memory
 from caserec.pipeline.files import FileStore, FolderStore
 
 __all__ = ["Parameter", "Scheduled", "SettingsFlow", "card", "current", "datastore_files", "gpu", "step"]
@@ -108,4 +108,4 @@ def _prepare_process() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Where pylint is installed, Metaflow would have it read the flow, and so torch, before every run.
     os.environ.setdefault("METAFLOW_PYLINT", "false")
-    collect_rarely()
+    tune_memory()

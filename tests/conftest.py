@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from caserec.garbage import collect_rarely
+from caserec.memory import tune_memory
 
-collect_rarely()
+tune_memory()
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # each of the parallel workers would take every core
 
 

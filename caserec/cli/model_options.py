@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from caserec.cli.options import settings_option
-from caserec.garbage import collect_rarely
+from caserec.memory import tune_memory
 
 if TYPE_CHECKING:
     from caserec.config import Settings
@@ -30,7 +30,7 @@ def chosen_settings(
 ) -> "Settings":
     from caserec.config.load import load_settings
 
-    collect_rarely()
+    tune_memory()
     # MLflow's default is to retry for four minutes, which neither a person nor a monitor will wait.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     settings = load_settings(settings_file)

@@ -8,7 +8,7 @@ import uvicorn
 
 from caserec.config import Settings
 from caserec.errors import CaserecError
-from caserec.garbage import collect_briefly
+from caserec.memory import collect_briefly
 from caserec.server.app import create_app
 from caserec.server.watcher import Watcher
 
