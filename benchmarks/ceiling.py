@@ -14,7 +14,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import torch
 from logs import experiment_for
 
 from caserec.demo import World
@@ -25,7 +24,8 @@ from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases
 from caserec.evaluation.ranking import rank_cases
 from caserec.pipeline.fitting import fit_baseline
-from caserec.serving.recommender import hide_seen, top_k
+from caserec.serving.recommender import hide_seen
+from caserec.serving.top_k import top_k
 
 CASES, DRAWS = 3000, 400
 
@@ -74,8 +74,8 @@ def main(kind: str) -> None:
         scores = expected_clicks(World(kind), cases)
         for which, _, snapshot in cases.periods():
             scores[np.ix_(which, snapshot.unknown_items)] = -np.inf
-        hide_seen(torch.from_numpy(scores), cases.requests.histories, run.hide_seen)
-        oracle = metrics.ndcg(metrics.ranks(*top_k(torch.from_numpy(scores), 11), cases.items), 10).mean()
+        hide_seen(scores, cases.requests.histories, run.hide_seen)
+        oracle = metrics.ndcg(metrics.ranks(*top_k(scores, 11), cases.items), 10).mean()
         trending = metrics.ndcg(rank_cases(fit_baseline(run, "trending").recommender, cases).rank, 10).mean()
     print(f"{kind}: oracle {oracle:.4f}, trending {trending:.4f}, ratio {oracle / trending:.2f}")
 

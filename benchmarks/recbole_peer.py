@@ -28,7 +28,8 @@ from caserec.evaluation.ranking import rank_cases
 from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.fitting import fit_baseline
 from caserec.pipeline.intake import build_dataset
-from caserec.serving.recommender import hide_seen, top_k
+from caserec.serving.recommender import hide_seen
+from caserec.serving.top_k import top_k
 
 MODELS = ("GRU4Rec", "SASRec", "BERT4Rec", "CORE", "FEARec")
 
@@ -65,7 +66,7 @@ def peer_ranks(peer: np.lib.npyio.NpzFile, experiment: Experiment, cases: Cases)
     scores = torch.full((len(cases), len(experiment.dataset.items)), -torch.inf)
     scores.numpy()[peer["cases"][:, None], peer["items"]] = peer["scores"]
     hide_seen(scores, cases.requests.histories, experiment.hide_seen)
-    return metrics.ranks(*top_k(scores, max(metrics.CUTOFFS) + 1), cases.items)
+    return metrics.ranks(*top_k(scores.numpy(), max(metrics.CUTOFFS) + 1), cases.items)
 
 
 @click.command()

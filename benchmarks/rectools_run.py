@@ -15,7 +15,8 @@ import torch
 from caserec.evaluation import metrics
 from caserec.histories import Histories
 from caserec.pipeline.experiment import Experiment
-from caserec.serving.recommender import batches, hide_seen, top_k
+from caserec.serving.recommender import batches, hide_seen
+from caserec.serving.top_k import top_k
 
 PEER = Path(__file__).with_name("rectools_peer.py")
 # Its large tensors would otherwise go back to the system at every step, which can double its time.
@@ -68,5 +69,5 @@ def score(run: Experiment, saved: Any) -> float:
         scores[:, items] = queries[batch] @ vectors.T
         scores[~answered[batch]] = popularity
         hide_seen(scores, cases.requests.histories.select(batch), run.hide_seen)
-        rank[batch] = metrics.ranks(*top_k(scores, 11), cases.items[batch])
+        rank[batch] = metrics.ranks(*top_k(scores.numpy(), 11), cases.items[batch])
     return float(metrics.ndcg(rank, 10).mean())

@@ -36,6 +36,10 @@ class Architecture:
     def clicks_only(self) -> bool:
         return self.tokeniser == "click" or not self.reads_skips
 
+    @property
+    def has_state_encoder(self) -> bool:
+        return self.tokeniser in ("decision", "state-action")
+
     def __post_init__(self) -> None:
         require_positive(self, "state_length", "width", "layers", "heads")
         require(self.steps >= 2, "steps must be at least 2")

@@ -9,14 +9,9 @@ from torch.nn import functional
 from caserec.config.learning import Architecture
 
 _ALL = slice(None)
-Wanted = slice | Tensor  # tokens: the same in every window, or one for each
-Past = Callable[[Tensor], Tensor]  # puts earlier tokens' queries, keys and values before the new ones
-
-
-def _pick(x: Tensor, wanted: Wanted) -> Tensor:
-    if isinstance(wanted, slice):
-        return x[:, wanted]
-    return x.expand(len(wanted), *x.shape[1:])[torch.arange(len(wanted), device=x.device), wanted, None]
+# Tokens: the same in every window, or each one's window and position, with at least one in every window.
+Wanted = slice | tuple[Tensor, Tensor]
+Past = Callable[[Tensor], Tensor]  # keeps new tokens, and gives them back after the earlier ones
 
 
 class Dropout(nn.Module):
@@ -68,15 +63,38 @@ class Block(nn.Module):
         )
 
     def forward(self, x: Tensor, mask: Tensor, wanted: Wanted = _ALL, past: Past | None = None) -> Tensor:
-        projected = past(self.attention_in(x)) if past else self.attention_in(x)
-        x = _pick(x, wanted) + self.dropout(self.attention_out(self.mix(projected, mask, wanted)))
+        norm, project = self.attention_in
+        new = norm(x)
+        seen = past(new) if past else new
+        if isinstance(wanted, slice):
+            mixed = self.mix(project(seen), mask, wanted)
+            x = x[:, wanted]
+        else:
+            window, position = wanted
+            mask = mask.expand(len(x), -1, -1, -1)[window, :, position]
+            mixed = self._mix_one(new[wanted], seen if len(window) == len(x) else seen[window], mask)
+            x = x[wanted][:, None]
+        x = x + self.dropout(self.attention_out(mixed))
         return x + self.dropout(self.feed_forward(x))
 
-    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: Wanted) -> Tensor:
+    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: slice) -> Tensor:
         """[windows, wanted tokens, width] from [windows, tokens, 3 * width]."""
         query, key, value = query_key_value.unflatten(-1, (3, self.heads, -1)).unbind(2)
-        parts = (_pick(query, wanted), key, value, _pick(mask.transpose(1, 2), wanted))
-        return _attend(*(part.transpose(1, 2) for part in parts)).transpose(1, 2).flatten(2)
+        heads = (part.transpose(1, 2) for part in (query[:, wanted], key, value))
+        return _attend(*heads, mask[:, :, wanted]).transpose(1, 2).flatten(2)
+
+    def _mix_one(self, looking: Tensor, seen: Tensor, mask: Tensor) -> Tensor:
+        """`mix` for single tokens. The key and value weights act on each of those, not on all it sees."""
+        project = self.attention_in[1]
+        to_query, to_key, to_value = project.weight.unflatten(0, (3, self.heads, -1))
+        query_bias, _, value_bias = project.bias.view(3, self.heads, 1, -1)  # a softmax ignores the keys'
+        query = torch.baddbmm(query_bias, looking.expand(self.heads, -1, -1), to_query.mT)
+        probes, seen = (query @ to_key).transpose(0, 1)[:, None], seen[:, None]
+        found = functional.scaled_dot_product_attention(
+            probes, seen, seen, mask[:, None], scale=query.shape[2] ** -0.5
+        )
+        values = torch.baddbmm(value_bias, found[:, 0].transpose(0, 1), to_value.mT)
+        return values.transpose(0, 1).flatten(1)[:, None]
 
 
 class Backbone(nn.Module):
@@ -93,6 +111,6 @@ class Backbone(nn.Module):
         """[windows, tokens, width] in, and the wanted tokens out. The mask is added to attention logits."""
         x = self.dropout(self.norm_in(tokens))
         for number, block in enumerate(self.blocks, 1):
-            passed_on = wanted if number == len(self.blocks) else slice(-x.shape[1], None)
+            passed_on = wanted if number == len(self.blocks) or x.shape[1] == 1 else _ALL
             x = block(x, mask, passed_on, past[number - 1] if past else None)
         return self.norm_out(x)

@@ -27,7 +27,7 @@ class Model(ABC):
 
     @abstractmethod
     def score(self, requests: Requests, snapshot: Snapshot) -> Tensor:
-        """[requests, items], higher first, and minus infinity for an item that it cannot recommend."""
+        """[requests, items], on the CPU: higher first, and minus infinity for what it cannot recommend."""
 
     def read(self, requests: Requests, snapshot: Snapshot) -> "Reading":
         return Reading(self, requests, snapshot)

@@ -18,9 +18,8 @@ TERMS = NEIGHBOUR_TERMS.stop
 class PairTerms(Protocol):
     """Terms that are zero for most (history, item) pairs. A pair's cell is history × items + item."""
 
-    @property
-    def cells(self) -> np.ndarray:
-        """Every cell whose terms are not zero, perhaps more than once."""
+    def add_to(self, scores: np.ndarray, weights: np.ndarray) -> None:
+        """Add the weighted terms to each cell's score."""
 
     def features(self, cells: np.ndarray) -> np.ndarray:
         """[terms, cells]"""
@@ -41,6 +40,9 @@ class Repeats:
             np.maximum.at(recency, pair[happened], (histories.end[owner] - rows)[happened] ** -0.5)
             columns += [count > 0, np.log(np.maximum(count, 1)), recency]
         self._features = np.stack(columns, dtype=np.float32)  # the last column is for any other cell
+
+    def add_to(self, scores: np.ndarray, weights: np.ndarray) -> None:
+        scores[self.cells] += np.einsum("t,tc", weights, self._features[:, :-1])
 
     def features(self, cells: np.ndarray) -> np.ndarray:
         place = np.searchsorted(self.cells, cells)
@@ -75,8 +77,3 @@ class Blend(nn.Module):
     @staticmethod
     def item_terms(bias: Tensor, prior: Tensor, is_new: Tensor) -> Tensor:
         return torch.cat([bias, prior, is_new[..., None]], dim=-1)
-
-    def add_pairs(self, scores: Tensor, terms: slice, pairs: PairTerms) -> None:
-        added = torch.from_numpy(pairs.features(pairs.cells)).T.mv(self.weights[terms]).to(scores.device)
-        flat, cells = scores.view(-1), torch.from_numpy(pairs.cells).to(scores.device)
-        flat.scatter_(0, cells, flat.gather(0, cells).add_(added))  # a cell that comes twice counts once

@@ -28,6 +28,10 @@ class Descriptions:
         return self.table.outputs[:-1].T.contiguous()
 
     @cached_property
+    def likeness_directions(self) -> list[Tensor]:
+        return [functional.normalize(part) for part in (self.table.outputs, self.dense) if part.shape[1]]
+
+    @cached_property
     def input_directions(self) -> Tensor:
         return functional.normalize(self.table.inputs[:-1])
 

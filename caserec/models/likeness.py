@@ -1,5 +1,6 @@
 """How like a user's recent impressions an item is. One query vector cannot hold several separate tastes."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,13 +38,12 @@ class Recent:
         weight /= weight.sum(1, keepdims=True) + 0.5
         return cls(torch.from_numpy(item).to(device), torch.from_numpy(weight).to(device))
 
-    def by_vectors(self, vectors: Tensor, items: Tensor) -> Tensor:
+    def by_vectors(self, directions: Tensor, items: Tensor) -> Tensor:
         """[requests, k, features]: the mean cosine, and a soft count of close matches."""
-        listed, seen = (functional.normalize(lookup(vectors, which), dim=2) for which in (items, self.item))
-        cosine = listed @ seen.mT
-        mean = cosine @ self.weight
-        matches = cosine.sub_(1).mul_(_SHARPNESS).exp_() @ self.weight
-        return torch.cat([mean, matches.add_(1e-4).log_()], dim=2)
+        cosine = lookup(directions, self.item) @ lookup(directions, items).mT
+        mean = self.weight.mT @ cosine
+        matches = self.weight.mT @ cosine.sub_(1).mul_(_SHARPNESS * math.log2(math.e)).exp2_()
+        return torch.cat([mean, matches.add_(1e-4).log_()], dim=1).mT
 
     def by_tags(self, tags: Tensor, rarity: Tensor, items: Tensor) -> Tensor:
         """[requests, k, features]: how much likelier than chance the item's tags are, in sum and at most."""

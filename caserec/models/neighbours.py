@@ -77,27 +77,33 @@ class Neighbours:
 
     def ties(self, histories: Histories) -> "Ties":
         rows, owner = histories.last(_RECENT).rows()
-        recency, clicked, items = (
-            (histories.end[owner] - rows) ** -0.5,
-            histories.clicked[rows],
-            len(self.item) - 1,
-        )
-        item, lift = self.item.numpy()[histories.item[rows]], self.lift.numpy()[histories.item[rows]]
-        cells, totals = owner[:, None] * items + item, np.zeros((2, len(histories) * items), np.float32)
+        recency, clicked = (histories.end[owner] - rows) ** -0.5, histories.clicked[rows]
+        items, seen = len(self.item) - 1, histories.item[rows]
+        cells = self.item.numpy().take(seen, axis=0) + owner[:, None] * items
+        lift, tied = self.lift.numpy().take(seen, axis=0), []
+        totals = np.zeros((2, len(histories) * items), np.float32)
         for total, weight, among in zip(
             totals, (recency * (1 + clicked), recency * clicked), (slice(None), clicked), strict=True
         ):
             share = (weight / (np.bincount(owner, weight)[owner] + 1)).astype(np.float32)
-            np.add.at(total, cells[among].ravel(), (share[among, None] * lift[among]).ravel())
-        return Ties(cells.ravel(), totals)
+            tied.append(cells[among].ravel())
+            np.add.at(total, tied[-1], (share[among, None] * lift[among]).ravel())
+        return Ties(tied, totals)
 
 
 @dataclass(frozen=True)
 class Ties:
     """Each item's tie to a history's recent impressions, and to its recent clicks."""
 
-    cells: np.ndarray
+    cells: list[np.ndarray]  # where each is not zero
     totals: np.ndarray
+
+    def add_to(self, scores: np.ndarray, weights: np.ndarray) -> None:
+        for cells, total, weight in zip(self.cells, self.totals, weights, strict=True):
+            added = np.log1p(total.take(cells))
+            added *= weight
+            added += scores.take(cells)
+            scores[cells] = added  # a cell that comes twice counts once
 
     def features(self, cells: np.ndarray) -> np.ndarray:
         return np.log1p(self.totals.take(cells, axis=1))

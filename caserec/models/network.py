@@ -98,11 +98,11 @@ class Network(nn.Module):
     def final_states(
         self, windows: Windows, moments: Moments, items: ItemTable, past: Sequence[Past] = ()
     ) -> Tensor:
-        """`states` for one moment in each window, which spares most of the last block's work."""
-        if self.architecture.tokeniser != "impression":
+        """`states` for a few moments in each window, which spares most of the last block's work."""
+        if self.architecture.network != "transformer" or self.architecture.has_state_encoder:
             return self.states(windows, items, moments)
         tokens = self.tokeniser(windows, items.inputs)
-        outputs = self.backbone(tokens, self.tokeniser.mask(tokens), moments.position, past)
+        outputs = self.backbone(tokens, self.tokeniser.mask(tokens), (moments.window, moments.position), past)
         return self.after_waiting(outputs[:, 0], moments.gap)
 
     def after_waiting(self, states: Tensor, gap: Tensor) -> Tensor:

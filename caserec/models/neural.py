@@ -23,7 +23,7 @@ from caserec.models.network import ItemTable, Moments
 from caserec.models.prior import HEADS, TrendPrior, count_prior, item_prior
 from caserec.models.reranker import Reranker
 from caserec.models.scoring import NeuralReading
-from caserec.models.windows import Windows, gap_buckets, latest_windows
+from caserec.models.windows import Windows, continued, gap_buckets, latest_windows
 from caserec.trends import Snapshot
 
 
@@ -159,12 +159,17 @@ class NeuralModel(nn.Module, Model):
             return requests
         return Requests(requests.histories.packed(requests.histories.clicked), requests.now)
 
-    def present(self, requests: Requests) -> tuple[Windows, Moments]:
-        """Each request's latest window, and the moment at its end."""
-        histories = requests.histories
-        windows = latest_windows(histories, self.architecture).to(self.device)
-        gap = gap_buckets(histories, histories.start, histories.end, requests.now).to(self.device)
-        return windows, Moments(torch.arange(len(requests), device=self.device), windows.length, gap)
+    def present(self, requests: Requests, share: bool = False) -> tuple[Windows, Moments]:
+        """Each request's latest window, and the moment at its end. Requests may `share` a window."""
+        histories, architecture = requests.histories, self.architecture
+        own = ~continued(histories, architecture) if share else np.ones(len(requests), bool)
+        windows = latest_windows(histories.select(own), architecture).to(self.device)
+        moments = (
+            torch.from_numpy(np.cumsum(own) - own),
+            torch.from_numpy(np.minimum(histories.lengths, architecture.steps - 1)).long(),
+            gap_buckets(histories, histories.start, histories.end, requests.now),
+        )
+        return windows, Moments(*(column.to(self.device) for column in moments))
 
     def read(self, requests: Requests, snapshot: Snapshot) -> NeuralReading:
         return NeuralReading(self, requests, snapshot)

@@ -33,7 +33,7 @@ class Reranker(nn.Module):
 
     def forward(self, standardised: Tensor) -> Tensor:
         first = self.first(standardised)
-        return first[..., -1] + self.second(functional.silu(first[..., :-1]))[..., 0]
+        return first[..., -1] + self.second(functional.silu(first)[..., :-1])[..., 0]
 
 
 def mix_exposures(logged: Tensor, uniform: Tensor, share: float) -> Tensor:

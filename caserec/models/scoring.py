@@ -32,7 +32,8 @@ class NeuralReading(Reading):
     @cached_property
     @torch.no_grad()
     def _states(self) -> Tensor:
-        return self.model.network.final_states(*self.model.present(self.requests), self.catalogue.table)
+        windows, moments = self.model.present(self.requests, share=True)
+        return self.model.network.final_states(windows, moments, self.catalogue.table)
 
     @cached_property
     @torch.no_grad()
@@ -58,9 +59,11 @@ class NeuralReading(Reading):
 
     def scores(self) -> Tensor:
         blend, catalogue = self.model.blend, self.catalogue
-        scores = torch.addmm(catalogue.offsets[:-1], blend.query(self._queries), catalogue.items.columns)
+        scores = torch.addmm(
+            catalogue.offsets[:-1], blend.query(self._queries), catalogue.items.columns
+        ).cpu()
         for terms, pairs in self._pairs:
-            blend.add_pairs(scores, terms, pairs)
+            pairs.add_to(scores.numpy().ravel(), blend.weights.numpy()[terms])
         return scores
 
     def terms(self, items: np.ndarray) -> Tensor:
@@ -82,11 +85,7 @@ class NeuralReading(Reading):
         """[requests, k, features] for the reranker: the blend's terms, its verdict, and more."""
         histories, listed, described = self.requests.histories, self._on_device(items), self.catalogue.items
         recent = Recent.of(histories, listed.device)
-        likeness = [
-            recent.by_vectors(vectors, listed)
-            for vectors in (described.table.outputs, described.dense)
-            if vectors.shape[1]
-        ]
+        likeness = [recent.by_vectors(directions, listed) for directions in described.likeness_directions]
         if described.tags.shape[1]:
             likeness.append(recent.by_tags(described.tags, described.tag_rarity, listed))
         shown = log_share.new_tensor(np.log1p(self.snapshot.impressions[-1][items]))

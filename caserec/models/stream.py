@@ -49,13 +49,14 @@ class CachedStream(Stream):
         token = network.tokeniser.embed(self.table.inputs, *(c.long().to(device)[:, None] for c in columns))
         self._positions = torch.cat([self._positions, newest], dim=1)
         mask = network.tokeniser.fading(newest, self._positions)
-        states = network.backbone(token, mask, slice(-1, None), self._past)[:, 0]
+        each = torch.arange(len(token), device=device)
+        states = network.backbone(token, mask, (each, torch.zeros_like(each)), self._past)[:, 0]
         waited = gap_buckets(histories, histories.start, histories.end, requests.now)
         return network.after_waiting(states, waited.to(device))
 
 
 class _Past:
-    """One block's queries, keys and values so far."""
+    """The tokens that one block has seen so far."""
 
     def __init__(self, growth: int) -> None:
         self.growth, self.length = growth, 0

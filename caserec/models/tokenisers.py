@@ -34,9 +34,17 @@ class ImpressionTokeniser(Tokeniser):
     """A token that sums up the clicks before the window, then a token for each impression."""
 
     states = slice(None)
+    slopes: Tensor
+    whole_mask: Tensor
 
     def __init__(self, architecture: Architecture, rewards: Sequence[float]) -> None:
         super().__init__(architecture, rewards)
+        slopes, positions = (
+            torch.logspace(-1, -7, architecture.heads, base=2),
+            torch.arange(architecture.steps),
+        )
+        self.register_buffer("slopes", slopes[:, None, None], persistent=False)
+        self.register_buffer("whole_mask", self.fading(positions[None], positions[None]), persistent=False)
         self.feedback = small_embedding(len(rewards), architecture.width)
         self.start = nn.Parameter(0.02 * torch.randn(architecture.width))
         self.gap = small_embedding(GAP_BUCKETS, architecture.width)
@@ -56,14 +64,12 @@ class ImpressionTokeniser(Tokeniser):
         return torch.cat([earlier + self.start, tokens], dim=1)
 
     def mask(self, tokens: Tensor) -> Tensor:
-        positions = torch.arange(tokens.shape[1], device=tokens.device)[None]
-        return self.fading(positions, positions)
+        return self.whole_mask[..., : tokens.shape[1], : tokens.shape[1]]
 
     def fading(self, looking: Tensor, seen: Tensor) -> Tensor:
         """Each head's attention fades with distance at its own rate (ALiBi); the first token never fades."""
         distance = (looking[:, :, None] - seen[:, None])[:, None]
-        slopes = torch.logspace(-1, -7, self.architecture.heads, base=2, device=seen.device)[:, None, None]
-        return torch.where(distance < 0, -torch.inf, -slopes * (distance * (seen > 0)[:, None, None]))
+        return torch.where(distance < 0, -torch.inf, -self.slopes * (distance * (seen > 0)[:, None, None]))
 
 
 class ClickTokeniser(Tokeniser):

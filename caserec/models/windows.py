@@ -101,7 +101,7 @@ def padded_positions(impressions: np.ndarray, architecture: Architecture) -> np.
 def place_windows(
     histories: Histories, start: np.ndarray, first: np.ndarray, end: np.ndarray, architecture: Architecture
 ) -> Places:
-    if _has_state_encoder(architecture):
+    if architecture.has_state_encoder:
         return Places(start, first, end, np.maximum(start, first - architecture.state_length), first)
     low, high = np.searchsorted(histories.click_rows, [start, first])
     return Places(start, first, end, np.maximum(low, high - architecture.earlier_clicks), high)
@@ -114,7 +114,7 @@ def most_earlier(architecture: Architecture) -> int:
 def window_size(places: Places, architecture: Architecture) -> tuple[int, int]:
     """The positions, and the earlier rows, that hold any of these windows."""
     positions = int(padded_positions((places.end - places.first).max(initial=0), architecture))
-    if _has_state_encoder(architecture):
+    if architecture.has_state_encoder:
         return positions, architecture.state_length
     return positions, int((places.end_earlier - places.first_earlier).max(initial=0))
 
@@ -129,7 +129,7 @@ def cut_windows(
     inside = rows < end[:, None]
     earlier = end_earlier[:, None] + arrays.arange(-earlier_rows, 0, device=first.device)
     earlier_mask = earlier >= first_earlier[:, None]
-    if not _has_state_encoder(architecture):
+    if not architecture.has_state_encoder:
         earlier = read_rows(columns.click_rows, earlier, earlier_mask)
     times = None if columns.time is None else read_rows(columns.time, rows, inside)
     return Windows(
@@ -159,8 +159,22 @@ def read_rows(column: Array, rows: Array, mask: Array, padding: int = 0) -> Arra
     return arrays.where(mask, arrays.asarray(column[rows * mask], dtype=arrays.int64), padding)
 
 
-def _has_state_encoder(architecture: Architecture) -> bool:
-    return architecture.tokeniser in ("decision", "state-action")
+def continued(histories: Histories, architecture: Architecture) -> np.ndarray:
+    """Marks each history that the next one starts with, so that the next one's window serves both.
+
+    A position sees only those before it, unless it has a return-to-go.
+    """
+    if architecture.has_state_encoder or len(histories) == 1:
+        return np.zeros(len(histories), bool)
+    lengths = histories.lengths
+    marked = np.append((lengths[:-1] <= lengths[1:]) & (lengths[1:] < architecture.steps), False)
+    (shorter,) = marked.nonzero()
+    rows, owner = histories.select(shorter).rows()
+    twins = rows + np.diff(histories.start)[shorter][owner]
+    for column in (histories.item, histories.feedback, histories.time):
+        if column is not None:
+            marked[shorter[owner[column[rows] != column[twins]]]] = False
+    return marked
 
 
 def _tensor(array: Array) -> Tensor:

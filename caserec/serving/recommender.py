@@ -1,16 +1,17 @@
 """Histories in, top-k out. Evaluation, the registered model and the server all come through here."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary, ranges
 from caserec.models.base import Model, Reading
 from caserec.serving.click_probability import Calibration
+from caserec.serving.top_k import LOWEST_SCORE, top_k
 from caserec.trends import Snapshot
 
 SeenFilter = Literal["shown", "clicked", "nothing"]
@@ -21,6 +22,7 @@ SHORTLIST = 100  # items that a reranker looks at
 _BATCH_SCORES = 2**22
 _BATCH_REQUESTS = 256
 _BELOW = 0.001
+_BITS = math.log2(math.e)  # in a nat: exp2 is quicker than exp
 
 
 @dataclass(frozen=True)
@@ -73,19 +75,17 @@ class Recommender:
         for batch in batches(requests, len(snapshot.items)):
             seen = visible(requests.select(batch), snapshot.items)
             reading = self.model.read(seen, snapshot)
-            scores = reading.scores()
+            scores = reading.scores().numpy()
             named, item = _within(candidates, batch)
             restricted, (named, item) = np.unique(named), _known(named, item)
             # A candidate that the model cannot score still belongs in the list, at its end.
-            candidate_scores = scores[named, item].clamp(min=torch.finfo(scores.dtype).min)
-            scores[:, snapshot.unknown_items] = -torch.inf
-            total = np.zeros(1, np.float32)
-            if reading.reranks or as_shares:
-                total = scores.logsumexp(1, keepdim=True).nan_to_num(neginf=0).cpu().numpy()
+            candidate_scores = np.maximum(scores[named, item], LOWEST_SCORE)
+            scores[:, snapshot.unknown_items] = -np.inf
+            total = _log_total(scores) if reading.reranks or as_shares else 0
             hide_seen(scores, seen.histories, self.hide_seen)
-            scores[restricted] = -torch.inf
+            scores[restricted] = -np.inf
             scores[named, item] = candidate_scores
-            scores[_known(*_within(exclusions, batch))] = -torch.inf
+            scores[_known(*_within(exclusions, batch))] = -np.inf
             items, best = top_k(scores, min(max(k, SHORTLIST * reading.reranks), scores.shape[1]))
             yield batch, reading, items, best - total
 
@@ -112,7 +112,7 @@ def _reranked(reading: Reading, items: np.ndarray, log_share: np.ndarray) -> tup
     return np.hstack([short, items[:, SHORTLIST:]]), np.hstack([scores, log_share[:, SHORTLIST:] + shift])
 
 
-def hide_seen(scores: Tensor, histories: Histories, which: SeenFilter) -> None:
+def hide_seen(scores: np.ndarray | torch.Tensor, histories: Histories, which: SeenFilter) -> None:
     if which != "nothing":
         rows, owner = histories.rows()
         hidden = (histories.item[rows] != UNKNOWN) & (histories.clicked[rows] | (which == "shown"))
@@ -122,7 +122,13 @@ def hide_seen(scores: Tensor, histories: Histories, which: SeenFilter) -> None:
 def batches(requests: Requests, items: int) -> list[np.ndarray]:
     """Groups of requests of like length, few enough that their scores fit in bounded memory."""
     size = int(np.clip(_BATCH_SCORES // max(items, 1), 16, _BATCH_REQUESTS))
-    order = np.argsort(requests.histories.lengths, kind="stable")
+    if 0 < len(requests) <= size:
+        return [np.arange(len(requests))]
+    # Requests that start at one row stay together, since a network reads them in one pass.
+    starts, family = np.unique(requests.histories.start, return_inverse=True)
+    longest = np.zeros(len(starts), np.int64)
+    np.maximum.at(longest, family, requests.histories.lengths)
+    order = np.lexsort((family, longest[family]))
     return [np.sort(order[first : first + size]) for first in range(0, len(order), size)]
 
 
@@ -153,15 +159,11 @@ def _shuffle_slates(histories: Histories, items: Vocabulary) -> Histories:
     )
 
 
-def top_k(scores: Tensor, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Equal scores go in order of item code, so a shorter list is always the start of a longer one."""
-    values, items = (part.cpu().numpy() for part in scores.topk(min(k + 1, scores.shape[1]), dim=1))
-    if values.shape[1] > k:
-        for row in np.flatnonzero((values[:, k] == values[:, k - 1]) & (values[:, k] > -np.inf)):
-            tied = values[row] == values[row, k]
-            items[row, tied] = (scores[row] == values[row, k]).nonzero()[: tied.sum(), 0].cpu().numpy()
-    items = np.take_along_axis(items, np.lexsort((items, -values)), axis=1)
-    return np.where(values > -np.inf, items, UNKNOWN)[:, :k], values[:, :k]
+def _log_total(scores: np.ndarray) -> np.ndarray:
+    """[requests, 1]: the log of the sum of the exponentials, and finite even where there are none."""
+    best = np.nan_to_num(scores.max(1, keepdims=True), neginf=0)
+    odds = torch.add(torch.from_numpy(-best * _BITS), torch.from_numpy(scores), alpha=_BITS).exp2_()
+    return best + np.log(np.maximum(odds.sum(1, keepdim=True).numpy(), 0.5))
 
 
 def _within(pairs: Pairs | None, batch: np.ndarray) -> Pairs:

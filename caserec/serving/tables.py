@@ -12,13 +12,13 @@ from caserec.errors import require
 from caserec.histories import UNKNOWN, Histories, Requests
 from caserec.serving.recommender import Pairs, Recommender
 from caserec.serving.rows import CANDIDATE, EXCLUDE, Columns, RequestRows
+from caserec.serving.top_k import LOWEST_SCORE
 from caserec.trends import Snapshot
 
 Arrays = dict[str, np.ndarray]
 Now = int | np.ndarray | None  # one time, or one for each user; None is the snapshot's
 
 DEFAULT_K = 10
-_LOWEST_SCORE = np.finfo(np.float32).min
 LIST_SCHEMA = pa.schema(
     [
         ("user_id", pa.string()),
@@ -111,7 +111,7 @@ class Predictor:
             "user_id": asker,
             "rank": place + 1,
             "item_id": item_ids,
-            "score": np.full(len(asker), _LOWEST_SCORE, np.float64),
+            "score": np.full(len(asker), LOWEST_SCORE, np.float64),
             "click_probability": chances[asker, 0],
         }
         return _by_user(lists, {name: column[place < k] for name, column in last.items()})

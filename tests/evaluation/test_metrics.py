@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-import torch
 
 from caserec.evaluation import metrics
 from caserec.evaluation.intervals import Bootstrap
-from caserec.serving.recommender import top_k
+from caserec.serving.top_k import top_k
 
 
 def test_ranks_count_ties_against_the_model():
@@ -57,6 +56,12 @@ def test_intervals_resample_users_not_cases():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_top_k_is_a_stable_sort_whatever_the_ties(seed):
-    scores = torch.randint(4, (6, 200), generator=torch.Generator().manual_seed(seed)).float()
-    for k in (1, 7, 60, 200):
-        assert top_k(scores, k)[0].tolist() == scores.argsort(descending=True, stable=True)[:, :k].tolist()
+    rng = np.random.default_rng(seed)
+    scores = rng.integers(4**seed + 1, size=(6, 203)).astype(np.float32)
+    scores[rng.random(scores.shape) < np.linspace(0, 1, 6)[:, None] ** 0.2] = -np.inf
+    order = np.argsort(-scores, kind="stable")
+    best = np.take_along_axis(scores, order, 1)
+    for k in (1, 7, 60, 203, 300):
+        items, values = top_k(scores, k)
+        assert items.tolist() == np.where(best > -np.inf, order, -1)[:, :k].tolist()
+        assert values.tolist() == best[:, :k].tolist()

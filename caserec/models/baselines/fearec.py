@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from caserec.config.learning import Architecture
-from caserec.models.backbone import Backbone, Block, Dropout, Wanted
+from caserec.models.backbone import Backbone, Block, Dropout
 from caserec.models.network import Network
 
 _BAND_SHARE = 0.8  # of the spectrum, for each layer
@@ -51,7 +51,7 @@ class HybridBlock(Block):
         self.register_buffer("band", band_pass(architecture, layer), persistent=False)
         self.delays = max(int(math.log(architecture.steps)), 1)
 
-    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: Wanted) -> Tensor:
+    def mix(self, query_key_value: Tensor, mask: Tensor, wanted: slice) -> Tensor:
         tokens = query_key_value.shape[1]
         filtered = self.band[:tokens, :tokens].expand(len(query_key_value), -1, -1) @ query_key_value
         query, key, value = filtered.chunk(3, dim=-1)
