@@ -1,5 +1,6 @@
 """`caserec recommend` and `caserec serve`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ def recommend(out: Path, k: int, now: str | None, **options: Any) -> None:
 @model_options
 def serve(host: str, port: int, poll_seconds: float, wait: bool, **options: Any) -> None:
     """Serve the champion over HTTP, and follow it as it changes."""
+    # A request is hundreds of small operations, and threads that meet at each one only add to its latency.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     settings = chosen_settings(**options)
     from caserec.server.process import serve
 

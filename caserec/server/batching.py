@@ -13,6 +13,9 @@ from caserec.serving.times import instant
 
 Items = list[dict[str, Any]]
 _MAX_BATCH = 64
+# A pass holds up the event loop. Before each, it gets the turns that it needs to send the last answers and
+# to read what has arrived, or a request would wait out a pass at every one of its turns.
+_TURNS_BEFORE_PASS = 3
 
 
 def answer_all(predictor: Predictor, queries: Sequence[Query]) -> list[Items]:
@@ -40,15 +43,17 @@ class Batcher:
         self._waiting: dict[int, list[tuple[Query, asyncio.Future[Items]]]] = {}
 
     async def answer(self, predictor: Predictor, query: Query) -> Items:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Items] = loop.create_future()
+        future: asyncio.Future[Items] = asyncio.get_running_loop().create_future()
         # By model, since a swap may come between two queries.
         if id(predictor) not in self._waiting:
-            loop.call_soon(self._flush, predictor)
+            self._flush(predictor, _TURNS_BEFORE_PASS)
         self._waiting.setdefault(id(predictor), []).append((query, future))
         return await future
 
-    def _flush(self, predictor: Predictor) -> None:
+    def _flush(self, predictor: Predictor, after_turns: int) -> None:
+        if after_turns:
+            asyncio.get_running_loop().call_soon(self._flush, predictor, after_turns - 1)
+            return
         waiting = [entry for entry in self._waiting.pop(id(predictor)) if not entry[1].cancelled()]
         for first in range(0, len(waiting), _MAX_BATCH):
             _settle(predictor, waiting[first : first + _MAX_BATCH])
