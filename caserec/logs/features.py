@@ -77,6 +77,8 @@ def _features(database: Database, features: list[str], path: str) -> pa.Table:
     require(
         len(found["vector"]) < 2, f"{path} has several columns of vectors: {[*found['vector']]}. Keep one."
     )
+    # A model knows its numbers by their place, and a later export may order the columns otherwise.
+    found["numbers"] = {name: found["numbers"][name] for name in sorted(found["numbers"], key=plain)}
     tags, numbers, vector = (", ".join(columns.values()) for columns in found.values())
     query = (
         f"SELECT _item AS item_id, flatten([{tags}]::VARCHAR[][]) AS tags, [{numbers}]::FLOAT[] AS numbers, "

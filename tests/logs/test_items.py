@@ -92,3 +92,7 @@ def test_kuairands_video_features():
     assert {"author_id=7349781", "video_type=NORMAL", "music_type=9", "tag=39"} <= set(table["tags"][0])
     assert table["numbers"][0] == [87433, 720, 1280]
     assert not any("," in tag for tags in table["tags"] for tag in tags)
+
+
+def test_the_order_of_the_numeric_columns_does_not_matter(write):
+    assert items(write("id,price,Length\na,1.5,20\n")) == items(write("length,id,Price\n20,a,1.5\n"))
