@@ -29,7 +29,7 @@ class Settings:
     recommender: ModelSettings = field(default_factory=ModelSettings)
     simulator: ModelSettings = field(
         default_factory=lambda: ModelSettings(
-            click_loss=0, exposure_loss=0.3, negatives=256, epochs=6, patience=1
+            click_loss=0, exposure_loss=0.3, negatives=256, epochs=4, patience=1
         )
     )
     gru4rec: baselines.Gru4RecSettings = field(default_factory=baselines.Gru4RecSettings)

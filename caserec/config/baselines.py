@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from caserec.config.learning import ModelSettings, NetworkName, TokeniserName, require_positive
+from caserec.config.learning import ModelSettings, NetworkName, OptimiserName, TokeniserName, require_positive
 from caserec.errors import require
 
 
@@ -23,7 +23,11 @@ class SasRecSettings(ModelSettings):
 
 @dataclass(frozen=True)
 class _PublishedSettings(SasRecSettings):
-    """A method whose own code knows one kind of input and one head."""
+    """A method whose own code knows one kind of input and one head. Each was published with Adam."""
+
+    optimiser: OptimiserName = "adamw"
+    epochs: int = 12
+    dropout: float = 0.2
 
     def __post_init__(self) -> None:
         super().__post_init__()

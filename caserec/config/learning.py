@@ -6,6 +6,7 @@ from typing import Literal
 from caserec.errors import require
 
 TokeniserName = Literal["impression", "click", "decision", "state-action"]
+OptimiserName = Literal["muon", "adamw"]
 NetworkName = Literal["transformer", "gru4rec", "bert4rec", "core", "fearec", "sqn"]
 
 
@@ -27,7 +28,7 @@ class Architecture:
     width: int = 64  # d
     layers: int = 2
     heads: int = 2
-    dropout: float = 0.2
+    dropout: float = 0.1
     reads_skips: bool = True  # or else histories hold only their clicks
     reads_context: bool = True  # item trends, item features and time gaps
     tied: bool = True  # score items with their input vectors
@@ -52,8 +53,9 @@ class Architecture:
 class ModelSettings(Architecture):
     """An architecture and the recipe that trains it."""
 
-    epochs: int = 12
+    epochs: int = 6
     patience: int = 2  # epochs without a better validation score before training stops
+    optimiser: OptimiserName = "muon"  # of the transformer's matrices; AdamW has the other weights
     learning_rate: float = 0.003
     weight_decay: float = 0.1
     batch_impressions: int = 4096  # at most: small logs get smaller batches

@@ -21,6 +21,8 @@ _PAPER = {
     "id_dropout": 0,
     "rare_impressions": 0,
     "spectral_start": False,
+    "optimiser": "adamw",
+    "dropout": 0.2,
     "epochs": 10,
 }
 

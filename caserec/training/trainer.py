@@ -20,6 +20,7 @@ from caserec.training.devices import compute_dtype
 from caserec.training.examples import Examples
 from caserec.training.graphs import Graphs, recorder_for
 from caserec.training.losses import Objective
+from caserec.training.muon import Muon, block_matrices
 from caserec.training.negatives import ItemSampler
 from caserec.training.priors import PriorTable
 from caserec.training.rows import RowOptimiser
@@ -85,9 +86,15 @@ class Trainer:
             self.rows = RowOptimiser(table, model.network.items.table, _BETAS[1], settings.weight_decay)
             self.pairs = [pair for pair in self.pairs if pair[1] is not table]
         self.learning_rate = torch.zeros((), device=device)  # a graph would freeze a float
+        self.dtype, self.total_loss = compute_dtype(device), torch.zeros((), device=device)
+        matrices = block_matrices(self.live) if settings.optimiser == "muon" else []
+        self.muon = (
+            Muon(matrices, self.learning_rate, settings.weight_decay, self.dtype) if matrices else None
+        )
+        rest = [weights for _, weights in self.pairs if not any(weights is matrix for matrix in matrices)]
         decays: list[dict[str, Any]] = [
-            {"params": [weights for _, weights in self.pairs if weights.dim() > 1]},
-            {"params": [weights for _, weights in self.pairs if weights.dim() <= 1], "weight_decay": 0},
+            {"params": [weights for weights in rest if weights.dim() > 1]},
+            {"params": [weights for weights in rest if weights.dim() <= 1], "weight_decay": 0},
         ]
         self.optimiser = torch.optim.AdamW(
             [group | {"lr": self.learning_rate} for group in decays],
@@ -96,7 +103,6 @@ class Trainer:
             fused=True,
             capturable=bool(recorder),
         )
-        self.dtype, self.total_loss = compute_dtype(device), torch.zeros((), device=device)
         self.steps, self.from_scratch = 0, not any(model.trained_heads)
         model.trained_heads = [loss > 0 for loss in settings.losses]
 
@@ -134,13 +140,15 @@ class Trainer:
 
     def _descend(self, source: Examples, cut: Cut) -> None:
         """The device's part of a step. Whatever differs between batches of one shape is in a tensor."""
-        self.optimiser.zero_grad()
+        self.live.zero_grad()
         batch, negatives = source.batch(cut), self.sampler.draw()
         mixed = self.dtype != torch.float32
         with torch.autocast(self.model.device.type, self.dtype, mixed, cache_enabled=False):
             loss = self.objective(batch, *negatives) / self.budget
         loss.backward()
         self.optimiser.step()
+        if self.muon:
+            self.muon.step()
         self.total_loss += loss.detach()
 
     @torch.no_grad()
