@@ -136,8 +136,8 @@ class NeuralModel(nn.Module, Model):
         offsets = self.blend.offsets(items.table.bias, prior, items.is_new)
         if not self.architecture.reads_context:
             offsets[items.is_new] = -torch.inf
-        self._catalogue = Catalogue(snapshot, items, prior, offsets)
-        return self._catalogue
+        made = self._catalogue = Catalogue(snapshot, items, prior, offsets)
+        return made
 
     def _describe(self, snapshot: Snapshot) -> Descriptions:
         ids = torch.from_numpy(np.append(self.items.encode(snapshot.items.ids), UNKNOWN))

@@ -17,13 +17,14 @@ class Reranker(nn.Module):
     scale: Tensor
     counterfactual_share: Tensor  # of the exposure under which the final scores predict a click
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, features: int, generator: torch.Generator | None = None) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.zeros(features))
         self.register_buffer("counterfactual_share", torch.zeros(()))
         self.first = nn.Linear(features, _HIDDEN + 1)  # its last output skips the hidden layer
         self.second = nn.Linear(_HIDDEN, 1, bias=False)
+        nn.init.uniform_(self.first.weight, -(features**-0.5), features**-0.5, generator)
         nn.init.zeros_(self.first.weight[-1])
         nn.init.zeros_(self.first.bias)
         nn.init.zeros_(self.second.weight)

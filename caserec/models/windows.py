@@ -108,7 +108,7 @@ def place_windows(
 
 
 def most_earlier(architecture: Architecture) -> int:
-    return architecture.state_length if _has_state_encoder(architecture) else architecture.earlier_clicks
+    return architecture.state_length if architecture.has_state_encoder else architecture.earlier_clicks
 
 
 def window_size(places: Places, architecture: Architecture) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from caserec.pipeline.progress import Progress
 from caserec.pipeline.rounds import AUGMENTED, CONTROL
 from caserec.serving.click_probability import MODEL_ALONE
 from caserec.serving.recommender import Recommender
+from caserec.serving.threads import in_threads
 from caserec.tuning.calibration import calibrated
 
 _ORDER = ("caserec", AUGMENTED, CONTROL, *NEURAL_BASELINES, "ease", "trending", "popularity")
@@ -91,11 +93,15 @@ def compare(
 def _rank_all(
     models: Mapping[str, Fitted], scorecard: Scorecard, progress: Callable[[float], None] = lambda share: None
 ) -> dict[str, Ranking]:
-    rankings: dict[int, Ranking] = {}  # caserec is one of the other models under a second name
-    for done, model in enumerate(models.values(), 1):
-        if id(model.recommender) not in rankings:
-            rankings[id(model.recommender)] = rank_cases(model.recommender, scorecard.cases)
-        progress(done / len(models))
+    # caserec is one of the other models under a second name.
+    distinct = {id(model.recommender): model.recommender for model in models.values()}
+    rankings: dict[int, Ranking] = {}
+
+    def rank(key: int) -> None:
+        rankings[key] = rank_cases(distinct[key], scorecard.cases)
+        progress(len(rankings) / len(distinct))
+
+    in_threads(rank, list(distinct))
     return {name: rankings[id(model.recommender)] for name, model in models.items()}
 
 
@@ -162,10 +168,11 @@ def _click_prediction(experiment: Experiment, challenger: Fitted, simulator: Fit
             experiment.held_out(TEST, random=random, clicks_only=False).sample(_IMPRESSION_CASES)
         )
         if len(np.unique(scorecard.cases.clicked)) == 2:
-            for name, predictor in predictors.items():
-                predictions[name][part] = scorecard.click_prediction(
-                    click_chances(predictor, scorecard.cases)
-                )
+            chances = in_threads(partial(click_chances, cases=scorecard.cases), list(predictors.values()))
+            for name, figures in zip(
+                predictors, in_threads(scorecard.click_prediction, chances), strict=True
+            ):
+                predictions[name][part] = figures
     if simulator:
         predictions["simulator"] |= {"curve": simulator.curve, "params": simulator.params}
     return predictions

@@ -20,6 +20,7 @@ from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.files import FileStore
 from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted, blended
 from caserec.pipeline.progress import Progress, say
+from caserec.serving.threads import in_threads
 from caserec.storage import pack, unpack
 from caserec.training.loop import train
 from caserec.training.priors import PriorTable
@@ -99,10 +100,11 @@ def train_rounds(
     augmented = max((models[AUGMENTED] for models in rounds), key=_score)
     # Logged clicks are given up only where random impressions can show what was gained for them.
     allowed_loss = AUGMENTATION_ALLOWANCE / 2 * bool(experiment.dataset.random.any())
-    return [
-        blended(experiment, replace(best.copy(name), curve=latest[name].curve), loss)
+    chosen = [
+        (replace(best.copy(name), curve=latest[name].curve), loss)
         for name, best, loss in ((CONTROL, control, None), (AUGMENTED, augmented, allowed_loss))
     ]
+    return in_threads(lambda choice: blended(experiment, *choice), chosen)
 
 
 def _train_round(

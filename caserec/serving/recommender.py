@@ -1,7 +1,6 @@
 """Histories in, top-k out. Evaluation, the registered model and the server all come through here."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,6 +10,7 @@ import torch
 from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary, ranges
 from caserec.models.base import Model, Reading
 from caserec.serving.click_probability import Calibration
+from caserec.serving.threads import in_threads
 from caserec.serving.top_k import LOWEST_SCORE, top_k
 from caserec.trends import Snapshot
 
@@ -52,17 +52,23 @@ class Recommender:
         """A request that names candidates gets only those, whether or not it has seen them."""
         shape = (len(requests), min(k, len(snapshot.items)))
         lists = Lists(np.empty(shape, np.int64), np.empty(shape, np.float32), np.full(shape, np.nan))
-        for batch, reading, items, scores in self.shortlists(requests, snapshot, k, candidates, exclusions):
+
+        def fill(batch: np.ndarray) -> None:
+            named, excluded = _within(candidates, batch), _within(exclusions, batch)
+            reading, items, scores = self.shortlist(requests.select(batch), snapshot, k, named, excluded)
             if reading.reranks:
                 items, scores = _reranked(reading, items, scores)
             lists.items[batch], lists.scores[batch] = items[:, :k], scores[:, :k]
             if with_chances:
-                lists.chances[batch] = self.calibration.probability(
-                    Calibration.evidence(reading, items[:, :k])
-                )
+                evidence = Calibration.evidence(reading, items[:, :k])
+                lists.chances[batch] = self.calibration.probability(evidence)
+
+        every = batches(requests, len(snapshot.items))
+        for some in (every[:1], every[1:]):  # the first fills the model's caches
+            in_threads(fill, some)
         return lists
 
-    def shortlists(
+    def shortlist(
         self,
         requests: Requests,
         snapshot: Snapshot,
@@ -70,24 +76,23 @@ class Recommender:
         candidates: Pairs | None = None,
         exclusions: Pairs | None = None,
         as_shares: bool = False,
-    ) -> Iterator[tuple[np.ndarray, Reading, np.ndarray, np.ndarray]]:
-        """For each batch, the best items allowed by the model's first scores. A reranker gets log shares."""
-        for batch in batches(requests, len(snapshot.items)):
-            seen = visible(requests.select(batch), snapshot.items)
-            reading = self.model.read(seen, snapshot)
-            scores = reading.scores().numpy()
-            named, item = _within(candidates, batch)
-            restricted, (named, item) = np.unique(named), _known(named, item)
-            # A candidate that the model cannot score still belongs in the list, at its end.
-            candidate_scores = np.maximum(scores[named, item], LOWEST_SCORE)
-            scores[:, snapshot.unknown_items] = -np.inf
-            total = _log_total(scores) if reading.reranks or as_shares else 0
-            hide_seen(scores, seen.histories, self.hide_seen)
-            scores[restricted] = -np.inf
-            scores[named, item] = candidate_scores
-            scores[_known(*_within(exclusions, batch))] = -np.inf
-            items, best = top_k(scores, min(max(k, SHORTLIST * reading.reranks), scores.shape[1]))
-            yield batch, reading, items, best - total
+    ) -> tuple[Reading, np.ndarray, np.ndarray]:
+        """For one batch, the best items allowed by the model's first scores. A reranker gets log shares."""
+        seen = visible(requests, snapshot.items)
+        reading = self.model.read(seen, snapshot)
+        scores = reading.scores().numpy()
+        # A candidate that the model cannot score still belongs in the list, at its end.
+        candidate_scores = np.maximum(scores[_known(*candidates)], LOWEST_SCORE) if candidates else None
+        scores[:, snapshot.unknown_items] = -np.inf
+        total = _log_total(scores) if reading.reranks or as_shares else 0
+        hide_seen(scores, seen.histories, self.hide_seen)
+        if candidates:
+            scores[np.unique(candidates[0])] = -np.inf
+            scores[_known(*candidates)] = candidate_scores
+        if exclusions:
+            scores[_known(*exclusions)] = -np.inf
+        items, best = top_k(scores, max(k, SHORTLIST * reading.reranks))
+        return reading, items, best - total
 
     def click_evidence(self, requests: Requests, items: np.ndarray, snapshot: Snapshot) -> np.ndarray:
         evidence = np.empty((*items.shape, len(self.calibration.weights)))
@@ -166,10 +171,10 @@ def _log_total(scores: np.ndarray) -> np.ndarray:
     return best + np.log(np.maximum(odds.sum(1, keepdim=True).numpy(), 0.5))
 
 
-def _within(pairs: Pairs | None, batch: np.ndarray) -> Pairs:
+def _within(pairs: Pairs | None, batch: np.ndarray) -> Pairs | None:
     """The pairs of a batch's requests, numbered within the batch."""
     if pairs is None:
-        return batch[:0], batch[:0]
+        return None
     index, owner = ranges(np.searchsorted(pairs[0], batch), np.searchsorted(pairs[0], batch, side="right"))
     return owner, pairs[1][index]
 

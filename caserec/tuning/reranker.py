@@ -37,8 +37,8 @@ def fit_reranker(
 
 def _fitted(lists: Shortlists, seed: int) -> tuple[Reranker, torch.Tensor]:
     """The reranker and its scores. Users left out of the fit decide how much of its correction stays."""
-    torch.manual_seed(seed)
-    reranker = Reranker(lists.features.shape[2])
+    generator = torch.Generator().manual_seed(seed)
+    reranker = Reranker(lists.features.shape[2], generator)
     spread, reranker.mean = torch.std_mean(lists.features[::3][lists.log_share[::3].isfinite()], 0)
     reranker.scale = (spread > 1e-5) / (spread + 0.01)
     features = reranker.standardised(lists.features)
@@ -47,7 +47,7 @@ def _fitted(lists: Shortlists, seed: int) -> tuple[Reranker, torch.Tensor]:
     steps = max(_EPOCHS * len(fitting) // _BATCH, _MIN_STEPS)
     optimiser = torch.optim.AdamW(reranker.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, steps)
-    for batch in fitting[torch.randint(len(fitting), (steps, _BATCH))]:
+    for batch in fitting[torch.randint(len(fitting), (steps, _BATCH), generator=generator)]:
         optimiser.zero_grad()
         scores = lists.log_share[batch] + reranker(features[batch])
         functional.cross_entropy(scores, lists.answer[batch]).backward()

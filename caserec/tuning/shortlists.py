@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from caserec.evaluation import metrics
 from caserec.evaluation.cases import Cases
 from caserec.histories import UNKNOWN
 from caserec.models.blend import TERMS
 from caserec.models.prior import RESPONSE
 from caserec.models.scoring import NeuralReading
-from caserec.serving.recommender import SHORTLIST, Recommender
+from caserec.serving.recommender import SHORTLIST, Recommender, batches
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,16 @@ class Shortlists:
 
     def ndcg(self, scores: Tensor) -> float:
         rank = (scores >= scores.gather(1, self.answer[:, None])).sum(1)
-        return float(((rank <= 10) / (rank + 1).log2()).mean())
+        return float(metrics.ndcg(rank.numpy(), 10).mean())
 
 
 def shortlists(recommender: Recommender, cases: Cases, for_reranker: bool) -> Shortlists | None:
     parts, users = [], []
     for which, requests, snapshot in cases.periods():
-        for batch, reading, items, log_share in recommender.shortlists(
-            requests, snapshot, SHORTLIST, as_shares=True
-        ):
+        for batch in batches(requests, len(snapshot.items)):
+            reading, items, log_share = recommender.shortlist(
+                requests.select(batch), snapshot, SHORTLIST, as_shares=True
+            )
             assert isinstance(reading, NeuralReading)
             found = items == cases.items[which[batch], None]
             shares = torch.from_numpy(log_share)

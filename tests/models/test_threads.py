@@ -1,0 +1,49 @@
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from caserec.pipeline import fitting
+from caserec.serving.threads import in_threads
+from tests.models.test_contract import experiment, trend
+
+
+@pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_pieces_run_at_once_keep_their_order_and_share_out_the_threads(four_threads):
+    both = threading.Barrier(2, timeout=30)
+    assert in_threads(lambda piece: (both.wait() < 2, piece, torch.get_num_threads()), "ab") == [
+        (True, "a", 2),
+        (True, "b", 2),
+    ]
+    assert torch.get_num_threads() == 4
+
+
+def test_a_failure_reaches_the_caller_and_gives_the_threads_back(four_threads):
+    with pytest.raises(ZeroDivisionError):
+        in_threads(lambda piece: 1 / piece, [1, 0, 2, 3])
+    seen = []
+    later = threading.Thread(target=lambda: seen.append(torch.get_num_threads()))
+    later.start()
+    later.join()
+    assert seen == [4]
+
+
+def test_lists_are_the_same_on_one_thread_and_on_several(four_threads, monkeypatch):
+    torch.set_num_threads(1)
+    run = experiment("noise")
+    recommender = fitting.blended(run, fitting.pretrain(run, trend("noise"))).recommender
+    monkeypatch.setattr("caserec.serving.recommender._BATCH_REQUESTS", 16)
+    asked = (run.test.requests, run.replay.end_of_training, 5)
+    alone = recommender.recommend(*asked, with_chances=True)
+    torch.set_num_threads(4)
+    shared = recommender.recommend(*asked, with_chances=True)
+    assert len(alone.items) > 100
+    np.testing.assert_equal(vars(shared), vars(alone))
