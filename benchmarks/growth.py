@@ -15,6 +15,7 @@ from caserec.config import Settings
 from caserec.dataset import Dataset
 from caserec.evaluation.ranking import rank_cases
 from caserec.histories import Histories, Vocabulary
+from caserec.memory import tune_memory
 from caserec.models.neural import NeuralModel
 from caserec.pipeline.experiment import Experiment
 from caserec.training.trainer import Trainer
@@ -59,6 +60,7 @@ def made_up(shape: Shape) -> Dataset:
 
 
 def measure(shape: Shape) -> dict[str, float]:
+    tune_memory()
     run = Experiment(made_up(shape), Settings())
     settings = run.settings.recommender
     model = NeuralModel.untrained(settings, run.rewards, run.replay.end_of_training, None)

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,25 +24,32 @@ from growth import growth_table
 from logs import experiment_for
 from rectools_run import PeerRun, run_rectools
 from serving import measure_pyfunc, measure_server
+from torch import Tensor
 
 from caserec.config.learning import ModelSettings
 from caserec.config.load import resolve_settings
 from caserec.evaluation import metrics
 from caserec.evaluation.ranking import rank_cases
 from caserec.histories import Histories, Requests
+from caserec.memory import tune_memory
+from caserec.models.network import ItemTable, Moments, Network
 from caserec.models.neural import NeuralModel
 from caserec.models.stream import Stream
+from caserec.models.windows import Windows
 from caserec.pipeline import fitting, rounds
 from caserec.pipeline.experiment import Experiment
+from caserec.training.loop import train
 from caserec.training.trainer import Trainer
 
-# The size of our SASRec. 30 clicks hold 96% of this log's, and RecTools pays for padding.
+# The size of our SASRec. 30 clicks hold 96% of this log's, and RecTools pays for padding. Its positions,
+# which count back from a user's last click, cost it a tenth of its accuracy here.
 RECTOOLS = {
     "n_blocks": 2,
     "n_heads": 2,
     "n_factors": 64,
     "session_max_len": 30,
     "loss": "softmax",
+    "use_pos_emb": False,
     "pos_encoding_kwargs": {"use_scale_factor": True},
     "lr": 0.002,
     "batch_size": 128,
@@ -49,6 +57,7 @@ RECTOOLS = {
     "epochs": 18,
 }
 _ROLLOUT_BLOCKS = 8
+_CHECKS_PER_EPOCH = 10
 
 
 class Reached(Exception):
@@ -79,35 +88,38 @@ class Speed:
     def peer_epoch(self) -> float:
         return median(self.peer.epoch_seconds)
 
-    def fit(self, settings: ModelSettings, validate: Callable = lambda model: {"score": 0.0}) -> NeuralModel:
-        return fitting.fit_network(self.run, "timing", settings, self.run.fit_trend(), validate).network
+    def fit(self, settings: ModelSettings) -> NeuralModel:
+        return fitting.fit_network(self.run, "timing", settings, self.run.fit_trend(), None).network
 
     def accuracy(self) -> Iterator[str]:
         """Ours counts from the ingested log: the spectral start too. It has no blend or reranker yet."""
         best = int(np.argmax(self.peer.ndcg))
         theirs, wanted = sum(self.peer.epoch_seconds[: best + 1]), self.peer.ndcg[best]
+        run, settings = self.run, self.run.settings.recommender
         curve: list[float] = []
         validating: list[float] = []
 
-        def validate(model: NeuralModel) -> dict[str, float]:
+        def check(share: float, figures: dict[str, float]) -> None:
+            if share * settings.epochs * _CHECKS_PER_EPOCH < len(curve) + 1:
+                return
             paused = time.perf_counter()
-            curve.append(
-                metrics.ndcg(rank_cases(self.run.recommender(model), self.run.validation).rank, 10).mean()
-            )
+            ranking = rank_cases(run.recommender(model.eval()), run.validation)
+            curve.append(metrics.ndcg(ranking.rank, 10).mean())
             validating.append(time.perf_counter() - paused)
             if curve[-1] >= wanted:
                 raise Reached
-            return {"score": curve[-1]}
 
         started = time.perf_counter()
+        trend = run.fit_trend()
+        model = fitting.starting_model(run, settings, trend)
         try:
-            self.fit(self.run.settings.recommender, validate)
+            train(model, run.training_data(trend, settings), settings, run.settings.seed, report=check)
             yield f"The default never reached RecTools' {wanted:.4f}: its best was {max(curve):.4f}"
         except Reached:
             ours = time.perf_counter() - started - sum(validating)
             yield (
-                f"To NDCG@10 {wanted:.4f}: RecTools {theirs:.0f} s (epoch {best + 1}), "
-                f"ours {ours:.1f} s (epoch {len(curve)}, {curve[-1]:.4f}): {theirs / ours:.1f} × less"
+                f"To NDCG@10 {wanted:.4f}: RecTools {theirs:.0f} s (epoch {best + 1}), ours {ours:.1f} s "
+                f"({len(curve) / _CHECKS_PER_EPOCH} epochs, {curve[-1]:.4f}): {theirs / ours:.1f} × less"
             )
 
     def epochs(self) -> Iterator[str]:
@@ -132,10 +144,18 @@ class Speed:
             made.append(Histories.concatenate(augmenter.counterfactuals(model, 1, blocks)))
 
         ours = min(timed(roll_out) for _ in range(2))
-        with patch("caserec.models.stream.CachedStream", Stream):
-            plain = min(timed(roll_out) for _ in range(2))
-        same = np.mean(made[0].item[made[0].target] == made[-1].item[made[0].target])
-        yield _beside(f"Rollouts ({same:.2%} the same)", ours, plain, "encoding afresh")
+        afresh = patch("caserec.models.stream.CachedStream", Stream)
+        whole = patch.object(Network, "final_states", _as_in_training)
+        for rival, patches in (
+            ("the plain forward pass", (afresh, whole)),
+            ("only the last state", (afresh,)),
+        ):
+            with ExitStack() as stack:
+                for each in patches:
+                    stack.enter_context(each)
+                theirs = min(timed(roll_out) for _ in range(2))
+            same = np.mean(made[0].item[made[0].target] == made[-1].item[made[0].target])
+            yield _beside(f"Rollouts ({same:.2%} the same)", ours, theirs, f"{rival} at every step")
 
     def flow(self) -> Iterator[str]:
         logs = self.run.settings.inputs.log_paths[0]
@@ -168,6 +188,10 @@ class Speed:
         yield growth_table()
 
 
+def _as_in_training(network: Network, windows: Windows, moments: Moments, items: ItemTable) -> Tensor:
+    return network.states(windows, items, moments)
+
+
 def _beside(work: str, ours: float, theirs: float, rival: str = "RecTools") -> str:
     return f"{work}: {ours:.2f} s, {rival} {theirs:.2f} s: {theirs / ours:.2f} × as fast"
 
@@ -184,6 +208,7 @@ PARTS = ("accuracy", "epochs", "rollouts", "flow", "demo", "serving", "growth")
 @click.argument("peer_python", type=Path)
 @click.option("--part", "parts", multiple=True, type=click.Choice(PARTS), default=PARTS)
 def main(data: Path, peer_python: Path, parts: tuple[str, ...]) -> None:
+    tune_memory()  # as every caserec command does
     lines = []
     with tempfile.TemporaryDirectory() as scratch, patch.dict("os.environ") as environment:
         environment.pop("MLFLOW_TRACKING_URI", None)  # so that no real champion is replaced

@@ -61,17 +61,26 @@ class Fitted:
         return replace(Fitted.unpack(self.pack()), name=name)
 
 
-def fit_network(
-    experiment: Experiment, name: str, settings: ModelSettings, trend: TrendPrior | None, validate: Validator
-) -> Fitted:
-    seed = experiment.settings.seed
-    torch.manual_seed(seed)
+def starting_model(experiment: Experiment, settings: ModelSettings, trend: TrendPrior | None) -> NeuralModel:
+    torch.manual_seed(experiment.settings.seed)
     model = NeuralModel.untrained(settings, experiment.rewards, experiment.replay.end_of_training, trend)
     if settings.spectral_start:
         initialise_items(model, experiment.dataset.training, experiment.dataset.items)
     model.place(best_device())
-    data = experiment.training_data(trend, settings)
-    curve = train(model, data, settings, seed, validate, Progress(name, may_stop_early=True))
+    return model
+
+
+def fit_network(
+    experiment: Experiment,
+    name: str,
+    settings: ModelSettings,
+    trend: TrendPrior | None,
+    validate: Validator | None,
+) -> Fitted:
+    model, data = starting_model(experiment, settings, trend), experiment.training_data(trend, settings)
+    curve = train(
+        model, data, settings, experiment.settings.seed, validate, Progress(name, may_stop_early=True)
+    )
     return Fitted(name, experiment.recommender(model), curve, asdict(settings))
 
 
