@@ -1,5 +1,6 @@
 """From impression logs to an evaluated, registered recommender: `python flows/caserec_flow.py run`."""
 
+import os
 from dataclasses import asdict
 from typing import Any
 
@@ -98,6 +99,7 @@ class CaseRecFlow(SettingsFlow):
     @step
     def baseline(self) -> None:
         """Fit one baseline."""
+        os.nice(10)  # only `evaluate` waits for it, so the longer branch gets the cores first
         self.model = self.job().baseline(self.input)
         self.next(self.gather)
 

@@ -150,7 +150,7 @@ class Objective(nn.Module):
                 lookup(outputs, candidate),
                 lookup(bias, candidate) - functional.pad(step.log_chance, (1, 0)),
                 (query * lookup(outputs, target)).sum(1) + lookup(bias, target) + target_prior,
-                prior[candidates].T.contiguous(),
+                lookup(prior, candidates).T,
                 snapshot,
                 step.column[target],
                 weight * (target_prior > ABSENT),  # no model could have recommended the rest

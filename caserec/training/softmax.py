@@ -32,25 +32,23 @@ class CandidateSoftmax(torch.autograd.Function):
         weight: Tensor,  # [targets]
     ) -> Tensor:
         dtype, (targets, width) = query.dtype, query.shape
-        offsets = (prior + bias) * _BITS
-        offsets[:, :1].fill_(-_FAR)
-        offsets = offsets.to(dtype)
-        common = offsets if len(offsets) == 1 else torch.zeros_like(offsets[:1])
+        by_snapshot = prior.to(dtype).contiguous() if len(prior) > 1 else None
+        common = (bias + prior[0] if by_snapshot is None else bias) * _BITS
+        common[:1].fill_(-_FAR)
+        common = common.to(dtype)[:, None]
         # Two more columns add the offsets that all targets share, and subtract each one's own logit.
         # That keeps the odds in range with no pass to find their maximum.
         own_logit = torch.where(weight != 0, target_logit * _BITS, _FAR)
         shift = own_logit.to(dtype)
         own_odds = torch.exp2(own_logit - shift)
         rows = torch.cat([query * _BITS, torch.ones_like(shift)[:, None], -shift[:, None]], dim=1)
-        columns = torch.cat([candidates.to(dtype), common.T, torch.ones_like(common.T)], dim=1)
+        columns = torch.cat([candidates.to(dtype), common, torch.ones_like(common)], dim=1)
         weighted = functional.pad(query, (0, 1), value=1) * weight[:, None]
 
         # Each thread gets a lane of rows through every operation, so its logits never leave its own cache.
         on_cpu = query.device.type == "cpu"
         lanes = math.gcd(targets, torch.get_num_threads(), _MAX_LANES) if on_cpu else 1
-        lane_rows = (
-            min(_CPU_LANE_CELLS // len(candidates), 1024) if on_cpu else _GPU_LANE_CELLS // len(candidates)
-        )
+        lane_rows = (_CPU_LANE_CELLS if on_cpu else _GPU_LANE_CELLS) // max(len(candidates), 4096)
         step = lanes * max(lane_rows // 256, 1) * 256
         vectors, columns = (part.expand(lanes, -1, -1) for part in (candidates.to(dtype), columns))
         query_grad, total = torch.empty_like(query), torch.empty_like(own_odds)
@@ -60,11 +58,11 @@ class CandidateSoftmax(torch.autograd.Function):
             chunk = slice(first, first + step)
             odds = space[: len(rows[chunk])]
             in_lanes, asking = (part.unflatten(0, (lanes, -1)) for part in (odds, rows[chunk]))
-            if common is offsets:
+            if by_snapshot is None:
                 torch.bmm(asking, columns.mT, out=in_lanes)
             else:
-                torch.index_select(offsets, 0, snapshot[chunk], out=odds)
-                in_lanes.baddbmm_(asking, columns.mT)
+                torch.index_select(by_snapshot, 0, snapshot[chunk], out=odds)
+                in_lanes.baddbmm_(asking, columns.mT, beta=_BITS)
             odds.exp2_()[torch.arange(len(odds), device=odds.device), twin[chunk]] = odds.new_zeros(())
             total[chunk] = own_odds[chunk] + odds.sum(1)
             torch.bmm(in_lanes, vectors, out=query_grad[chunk].unflatten(0, (lanes, -1)))
