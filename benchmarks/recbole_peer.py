@@ -39,6 +39,7 @@ def small_experiment(data: Path, folder: Path, items: int, clicks: int) -> Exper
     most_clicked = log.groupby("item_id")["clicked"].sum().nlargest(items).index
     log[log["item_id"].isin(most_clicked)].to_parquet(folder / "logs.parquet", index=False)
     tables = {name.lower(): {"steps": clicks + 1} for name in MODELS}
+    tables["sasrec"] |= {"optimiser": "adamw", "epochs": 12, "dropout": 0.2}  # as the others have
     settings = resolve_settings(tables, {"inputs": {"logs": str(folder / "logs.parquet")}})
     dataset = build_dataset(settings.inputs, settings, folder / "dataset")
     left_out = (dataset.split == TRAIN) & (dataset.owners(np.arange(len(dataset.split))) % 2 == 1)

@@ -20,6 +20,7 @@ class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
+        self.generator: torch.Generator | None = None
         self._masks: dict[torch.dtype, Tensor] = {}
 
     def train(self, mode: bool = True) -> "Dropout":
@@ -33,8 +34,9 @@ class Dropout(nn.Module):
             return functional.dropout(x, self.rate)
         masks = self._masks.get(x.dtype)
         if masks is None or len(masks) < 2 * x.numel():
-            masks = self._masks[x.dtype] = functional.dropout(x.new_ones(4 * x.numel()), self.rate)
-        offset = int(torch.randint(len(masks) - x.numel() + 1, ()))
+            kept = x.new_empty(4 * x.numel()).bernoulli_(1 - self.rate, generator=self.generator)
+            masks = self._masks[x.dtype] = kept.div_(1 - self.rate)
+        offset = int(torch.randint(len(masks) - x.numel() + 1, (), generator=self.generator))
         return x * masks[offset : offset + x.numel()].view(x.shape)
 
 
@@ -80,14 +82,14 @@ class Block(nn.Module):
     def mix(self, query_key_value: Tensor, mask: Tensor, wanted: slice) -> Tensor:
         """[windows, wanted tokens, width] from [windows, tokens, 3 * width]."""
         query, key, value = query_key_value.unflatten(-1, (3, self.heads, -1)).unbind(2)
-        heads = (part.transpose(1, 2) for part in (query[:, wanted], key, value))
-        return _attend(*heads, mask[:, :, wanted]).transpose(1, 2).flatten(2)
+        query, key, value = (part.transpose(1, 2) for part in (query[:, wanted], key, value))
+        return _attend(query, key, value, mask[:, :, wanted]).transpose(1, 2).flatten(2)
 
     def _mix_one(self, looking: Tensor, seen: Tensor, mask: Tensor) -> Tensor:
         """`mix` for single tokens. The key and value weights act on each of those, not on all it sees."""
-        project = self.attention_in[1]
-        to_query, to_key, to_value = project.weight.unflatten(0, (3, self.heads, -1))
-        query_bias, _, value_bias = project.bias.view(3, self.heads, 1, -1)  # a softmax ignores the keys'
+        weight, bias = self.attention_in[1].parameters()
+        to_query, to_key, to_value = weight.unflatten(0, (3, self.heads, -1))
+        query_bias, _, value_bias = bias.view(3, self.heads, 1, -1)  # a softmax ignores the keys'
         query = torch.baddbmm(query_bias, looking.expand(self.heads, -1, -1), to_query.mT)
         probes, seen = (query @ to_key).transpose(0, 1)[:, None], seen[:, None]
         found = functional.scaled_dot_product_attention(

@@ -28,18 +28,25 @@ class NeuralReading(Reading):
         super().__init__(model, model.readable(requests), snapshot)
         self.catalogue = model.catalogue(snapshot)
         self.reranks = model.reranker is not None
+        self._encoded: tuple[Tensor, Tensor] | None = None
 
-    @cached_property
     @torch.no_grad()
+    def _encode(self) -> tuple[Tensor, Tensor]:
+        """The states, and [requests, heads, width] queries: each head scores an item by a dot product."""
+        # Python 3.11's cached_property would let only one thread at a time run any network.
+        if self._encoded is None:
+            network, (windows, moments) = self.model.network, self.model.present(self.requests, share=True)
+            states = network.final_states(windows, moments, self.catalogue.table)
+            self._encoded = states, torch.stack([head(states) for head in network.heads], dim=1)
+        return self._encoded
+
+    @property
     def _states(self) -> Tensor:
-        windows, moments = self.model.present(self.requests, share=True)
-        return self.model.network.final_states(windows, moments, self.catalogue.table)
+        return self._encode()[0]
 
-    @cached_property
-    @torch.no_grad()
+    @property
     def _queries(self) -> Tensor:
-        """[requests, heads, width]: each head scores an item by its dot product with these."""
-        return torch.stack([head(self._states) for head in self.model.network.heads], dim=1)
+        return self._encode()[1]
 
     @cached_property
     def _pairs(self) -> list[tuple[slice, PairTerms]]:

@@ -8,7 +8,7 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 def say(message: str) -> None:
-    print(message, flush=True)
+    print(f"{message}\n", end="", flush=True)  # in one write, so that threads' lines stay whole
 
 
 class Progress:

@@ -112,17 +112,17 @@ def _train_round(
 ) -> dict[str, Fitted]:
     experiment, recipe = augmenter.experiment, augmenter.experiment.settings.recommender
     recipe = replace(recipe, epochs=1, learning_rate=recipe.learning_rate * FINE_TUNING_RATE)
+    dataset, counterfactual = experiment.dataset, [Histories.concatenate(generated)]
+    data = TrainingData(dataset.items, dataset.training, augmenter.priors, counterfactual)
 
-    def trained(name: str, data: TrainingData) -> Fitted:
+    def trained(name: str) -> Fitted:
         model, seed = models[name].copy(name), experiment.settings.seed + number
-        progress = Progress(f"{name}, round {number}")
-        (epoch,) = train(model.network, data, recipe, seed, experiment.validate, progress)
+        own, progress = replace(data, is_control=name == CONTROL), Progress(f"{name}, round {number}")
+        (epoch,) = train(model.network, own, recipe, seed, experiment.validate, progress)
         return replace(model, curve=[*model.curve, epoch | {"round": number}])
 
-    logged = TrainingData(experiment.dataset.items, experiment.dataset.training, augmenter.priors)
-    augmented = trained(AUGMENTED, replace(logged, counterfactual=[Histories.concatenate(generated)]))
-    control = trained(CONTROL, replace(logged, min_batches=int(augmented.curve[-1]["batches"])))
-    return {CONTROL: control, AUGMENTED: augmented}
+    names, on_cpu = (CONTROL, AUGMENTED), models[CONTROL].network.device.type == "cpu"
+    return dict(zip(names, in_threads(trained, names) if on_cpu else map(trained, names), strict=True))
 
 
 def _score(fitted: Fitted) -> float:

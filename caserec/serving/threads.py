@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import torch
 
-Piece, Result = TypeVar("Piece"), TypeVar("Result")
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 _MAX_WORKERS = 4  # they share Python's lock, and each holds a batch of scores
 
 
@@ -16,8 +17,14 @@ def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list
     workers = min(threads, len(pieces), _MAX_WORKERS)
     if workers < 2:
         return list(map(work, pieces))
+    pool = ThreadPoolExecutor(workers, "caserec", _take_threads, (threads // workers,))
     try:
-        with ThreadPoolExecutor(workers, "caserec", torch.set_num_threads, (threads // workers,)) as pool:
-            return list(pool.map(work, pieces))
+        return list(pool.map(work, pieces))
     finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # a failure, or Ctrl-C, is reported at once
         torch.set_num_threads(threads)  # which any later thread starts with
+
+
+def _take_threads(threads: int) -> None:
+    torch.get_num_threads()  # a thread's first call resets its count to the process's
+    torch.set_num_threads(threads)

@@ -40,6 +40,8 @@ class Step:
 class Objective(nn.Module):
     """A batch's summed losses, weighted so that clicks count as much in all as impressions do."""
 
+    generator: torch.Generator | None = None
+
     def __init__(
         self,
         model: NeuralModel,
@@ -97,7 +99,7 @@ class Objective(nn.Module):
         return torch.arange(size, device=self.device)
 
     def uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, device=self.device)
+        return torch.rand(shape, device=self.device, generator=self.generator)
 
     def prepare(self, batch: Batch, negatives: Tensor, log_chance: Tensor) -> Step:
         windows, place = batch.windows, self._place

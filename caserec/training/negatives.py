@@ -33,9 +33,9 @@ class ItemSampler:
         for kept, column in zip((self.items, self.edges, self.log_chance), self._shuffled(), strict=True):
             kept.copy_(column)
 
-    def draw(self) -> tuple[Tensor, Tensor]:
+    def draw(self, generator: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
         """The items, and the log of each one's chance of being among them. The device draws them."""
-        return self._from(self.edges.new_empty(()).uniform_(_MARGIN, 1 - _MARGIN))
+        return self._from(self.edges.new_empty(()).uniform_(_MARGIN, 1 - _MARGIN, generator=generator))
 
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """The same for the host, drawn by `rng`."""

@@ -13,6 +13,7 @@ from torch import nn
 from caserec.config.learning import ModelSettings
 from caserec.errors import require
 from caserec.histories import Histories, Vocabulary
+from caserec.models.backbone import Dropout
 from caserec.models.neural import NeuralModel
 from caserec.training.baselines.objectives import objective_for
 from caserec.training.batches import Cut
@@ -39,7 +40,7 @@ class TrainingData:
     logged: Histories
     priors: PriorTable | None = None
     counterfactual: Sequence[Histories] = ()
-    min_batches: int = 0  # in an epoch; a control repeats some to take as many steps as its rival
+    is_control: bool = False  # repeat logged batches in place of the counterfactual ones
 
 
 class Trainer:
@@ -60,8 +61,10 @@ class Trainer:
         self.model, self.settings, self.rank, self.ranks = model, settings, rank, ranks
         # Every process makes the same plan and takes its share; its other draws are its own.
         self.planning, self.rng = np.random.default_rng(seed), np.random.default_rng([seed, rank, 1])
-        torch.manual_seed(int(self.rng.integers(2**31)))
         device, logs = model.device, (data.logged, *data.counterfactual)
+        draws = torch.manual_seed(int(self.rng.integers(2**31))).initial_seed()
+        # Two trainers may share the CPU's threads, so each has a generator. Graphs know only a GPU's own.
+        self.generator = torch.Generator().manual_seed(draws + 1) if device.type == "cpu" else None
         recorder = recorder_for(device) if ranks == 1 and _is_static(settings) else None
         self.graphs = Graphs(recorder) if recorder else None
         self.sources = [
@@ -69,10 +72,13 @@ class Trainer:
         ]
         logged, smallest = self.sources[0], _MIN_CLICKS if settings.clicks_only else _MIN_IMPRESSIONS
         self.budget = int(np.clip(logged.size // _STEPS_PER_EPOCH, smallest, settings.batch_impressions))
-        self.batches = self.min_batches = data.min_batches
+        self.batches, self.is_control = 0, data.is_control
         self.live = copy.deepcopy(model.network).train()
         priors = data.priors if settings.reads_context else None
         objective = objective_for(settings)(model, self.live, settings, data.items, logged, priors, self.rng)
+        for module in objective.modules():
+            if isinstance(module, Objective | Dropout):
+                module.generator = self.generator
         # The target is a candidate too.
         self.sampler = ItemSampler(objective.negative_weights, settings.negatives - 1, self.rng, device)
         self.objective: nn.Module = objective
@@ -109,8 +115,10 @@ class Trainer:
     def epoch(self, report: Callable[[float], None]) -> float:
         """Returns the mean loss."""
         plan = [(source, cut) for source in self.sources for cut in source.plan(self.budget, self.planning)]
+        self.batches = len(plan)
+        if self.is_control:
+            plan = [(source, cut) for source, cut in plan if source is self.sources[0]]
         order = self.planning.permutation(len(plan))
-        self.batches = max(len(plan), self.min_batches)
         order = np.resize(order, -(-self.batches // self.ranks) * self.ranks)[self.rank :: self.ranks]
         self.sampler.shuffle()
         self.total_loss.zero_()
@@ -141,7 +149,7 @@ class Trainer:
     def _descend(self, source: Examples, cut: Cut) -> None:
         """The device's part of a step. Whatever differs between batches of one shape is in a tensor."""
         self.live.zero_grad()
-        batch, negatives = source.batch(cut), self.sampler.draw()
+        batch, negatives = source.batch(cut), self.sampler.draw(self.generator)
         mixed = self.dtype != torch.float32
         with torch.autocast(self.model.device.type, self.dtype, mixed, cache_enabled=False):
             loss = self.objective(batch, *negatives) / self.budget

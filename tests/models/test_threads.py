@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from caserec.pipeline import fitting
+from caserec.pipeline import fitting, rounds
 from caserec.serving.threads import in_threads
 from tests.models.test_contract import experiment, trend
 
@@ -27,8 +27,9 @@ def test_pieces_run_at_once_keep_their_order_and_share_out_the_threads(four_thre
 
 
 def test_a_failure_reaches_the_caller_and_gives_the_threads_back(four_threads):
+    both = threading.Barrier(2, timeout=30)
     with pytest.raises(ZeroDivisionError):
-        in_threads(lambda piece: 1 / piece, [1, 0, 2, 3])
+        in_threads(lambda piece: both.wait() / piece, [1, 0])
     seen = []
     later = threading.Thread(target=lambda: seen.append(torch.get_num_threads()))
     later.start()
@@ -47,3 +48,16 @@ def test_lists_are_the_same_on_one_thread_and_on_several(four_threads, monkeypat
     shared = recommender.recommend(*asked, with_chances=True)
     assert len(alone.items) > 100
     np.testing.assert_equal(vars(shared), vars(alone))
+
+
+def test_a_round_trains_the_same_weights_side_by_side_as_in_turn(four_threads):
+    torch.set_num_threads(1)
+    run, prior = experiment("noise"), trend("noise")
+    pretrained = fitting.pretrain(run, prior)
+    augmenter = rounds.Augmenter(run, fitting.fit_simulator(run, prior).network, prior)
+    generated = augmenter.counterfactuals(pretrained.network, 1)
+    outcomes = []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        outcomes.append([model.pack() for model in rounds.train_rounds(augmenter, pretrained, generated)])
+    assert outcomes[0] == outcomes[1]

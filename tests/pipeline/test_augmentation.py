@@ -83,9 +83,12 @@ def test_no_strategy_is_one_empty_shard_and_the_pretrained_model():
 
 
 def test_rounds_go_on_while_they_improve_and_a_checkpoint_restores_them(tmp_path, monkeypatch):
-    # The augmented model's score, then the control's, for each round.
-    scores = iter([2.0, 0.1, 3.0, 0.1, 2.5, 0.1])
-    monkeypatch.setattr(Experiment, "validate", lambda self, model: {"score": next(scores)})
+    scores, train = iter([2.0, 3.0, 2.5]), rounds.train  # the augmented model's, for each round
+
+    def scored(model, data, recipe, seed, validate, report):
+        return train(model, data, recipe, seed, lambda _: {"score": 0.1 if data.is_control else next(scores)})
+
+    monkeypatch.setattr(rounds, "train", scored)
     made, store = augmenter(rounds=5, ratio=0.1), FolderStore(tmp_path)
     pretrained = replace(models()[1], curve=[{"score": 1.0}])
     generated = made.counterfactuals(pretrained.network, 1)
@@ -97,7 +100,7 @@ def test_rounds_go_on_while_they_improve_and_a_checkpoint_restores_them(tmp_path
 
     last = max((tmp_path / "checkpoints").iterdir())
     last.write_bytes(last.read_bytes()[:-9] + b"corrupted")
-    scores = iter([2.5, 0.1])  # only the damaged round trains again
+    scores = iter([2.5])  # only the damaged round trains again
     _, again = rounds.train_rounds(made, pretrained, generated, store)
     assert pack_recommender(again.recommender) == pack_recommender(augmented.recommender)
 

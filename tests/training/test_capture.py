@@ -137,7 +137,7 @@ def test_replaying_recorded_steps_on_other_batches_trains_the_same_weights(name,
     torch.testing.assert_close(*eager_and_replayed(monkeypatch, CAPTURED[name]), atol=0, rtol=0)
 
 
-def _draw_on_the_host(sampler):
+def _draw_on_the_host(sampler, generator):
     return sampler._from(sampler.rng.uniform(0.1, 0.9))
 
 
