@@ -50,7 +50,9 @@ class CandidateSoftmax(torch.autograd.Function):
         lanes = math.gcd(targets, torch.get_num_threads(), _MAX_LANES) if on_cpu else 1
         lane_rows = (_CPU_LANE_CELLS if on_cpu else _GPU_LANE_CELLS) // max(len(candidates), 4096)
         step = lanes * max(lane_rows // 256, 1) * 256
-        vectors, columns = (part.expand(lanes, -1, -1) for part in (candidates.to(dtype), columns))
+        vectors, columns = (
+            part.expand(lanes, -1, -1).contiguous() for part in (candidates.to(dtype), columns)
+        )
         query_grad, total = torch.empty_like(query), torch.empty_like(own_odds)
         candidate_grad = bias.new_zeros(lanes, width + 1, len(candidates))
         space = query.new_empty(min(step, targets), len(candidates))  # fresh memory costs page faults
@@ -80,4 +82,4 @@ class CandidateSoftmax(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         query, candidates, target = (saved * grads[0] for saved in ctx.saved_tensors)
-        return query, candidates[:-1].T, candidates[-1], target, None, None, None, None
+        return query, candidates[:-1].T.contiguous(), candidates[-1], target, None, None, None, None
