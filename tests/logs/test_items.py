@@ -90,7 +90,7 @@ def test_a_bad_item_file_gets_one_line(write, text, message):
 def test_kuairands_video_features():
     table = items(FEATURES)
     assert {"author_id=7349781", "video_type=NORMAL", "music_type=9", "tag=39"} <= set(table["tags"][0])
-    assert table["numbers"][0] == [87433, 720, 1280]
+    assert table["numbers"][0] == [1280, 720, 87433]  # by name: server_height, server_width, video_duration
     assert not any("," in tag for tags in table["tags"] for tag in tags)
 
 
