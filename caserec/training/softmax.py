@@ -16,6 +16,7 @@ _GPU_LANE_CELLS = 2**28
 _MAX_LANES = 8
 _BITS = math.log2(math.e)  # in a nat: exp2 is quicker than exp
 _FAR = 2.0**13  # bits: odds this far down are zero
+_MAX_ODDS = 2.0**80  # against a target: one that overflowed would spoil every candidate's gradient
 
 
 class CandidateSoftmax(torch.autograd.Function):
@@ -66,18 +67,18 @@ class CandidateSoftmax(torch.autograd.Function):
                 torch.index_select(by_snapshot, 0, snapshot[chunk], out=odds)
                 in_lanes.baddbmm_(asking, columns.mT, beta=_BITS)
             odds.exp2_()[torch.arange(len(odds), device=odds.device), twin[chunk]] = odds.new_zeros(())
-            total[chunk] = own_odds[chunk] + odds.sum(1)
+            others = odds.sum(1)
+            if not on_cpu or others.max() > _MAX_ODDS:  # asking would stall a GPU
+                others = odds.clamp_(max=_MAX_ODDS).sum(1)
+            total[chunk] = own_odds[chunk] + others
             torch.bmm(in_lanes, vectors, out=query_grad[chunk].unflatten(0, (lanes, -1)))
             shares = (weighted[chunk] / total[chunk, None]).to(dtype).unflatten(0, (lanes, -1))
             candidate_grad += shares.mT.contiguous() @ in_lanes
-        # A candidate 88 nats above a target overflows. The target's own gradient then closes the gap.
         chance = own_odds / total
         ctx.save_for_backward(
-            (query_grad * (weight / total)[:, None]).nan_to_num_(0, 0, 0),
-            candidate_grad.sum(0).nan_to_num_(0, 0, 0),
-            (chance - 1) * weight,
+            query_grad * (weight / total)[:, None], candidate_grad.sum(0), (chance - 1) * weight
         )
-        return -(chance.clamp(min=1e-30).log() * weight).sum()
+        return -(chance.log() * weight).sum()
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:

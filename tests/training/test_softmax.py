@@ -46,7 +46,8 @@ def test_in_bfloat16_it_is_within_two_percent(snapshots):
         assert (fused - plain).norm() < 0.02 * plain.norm()
 
 
-def test_a_candidate_whose_odds_overflow_leaves_the_gradients_finite():
-    fused, _ = both_losses(1, favourite=200)
-    assert all(part.isfinite().all() for part in fused)
-    assert fused[3][5] < 0  # and another item's bias still rises towards it
+@pytest.mark.parametrize("favourite", [80, 87, 200])
+def test_a_candidate_whose_odds_would_overflow_leaves_the_gradients_right(favourite):
+    fused, plain = both_losses(1, favourite=favourite)
+    assert fused[0].isfinite()
+    torch.testing.assert_close(fused[1:], plain[1:], atol=3e-3, rtol=1e-3)
