@@ -16,7 +16,8 @@ def top_k(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     rows, items = scores.shape
     k = min(k, items)
     size = max(items // (_GROUPS_PER_PLACE * k), 1)
-    maxima = scores[:, : items // size * size].reshape(rows, size, items // size).max(1)
+    groups = scores[:, : items // size * size].reshape(rows, size, items // size)
+    maxima = np.fmax.reduce(groups, axis=1, initial=-np.inf)  # a NaN takes no other item's place
     floor = np.partition(maxima, -k, axis=1)[:, -k, None]  # k scores or more are this high
     row, item = np.divmod(np.flatnonzero(scores >= np.maximum(floor, LOWEST_SCORE)), items)
     counts = np.bincount(row, minlength=rows)

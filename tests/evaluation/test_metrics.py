@@ -65,3 +65,4 @@ def test_top_k_is_a_stable_sort_whatever_the_ties(seed):
         items, values = top_k(scores, k)
         assert items.tolist() == np.where(best > -np.inf, order, -1)[:, :k].tolist()
         assert values.tolist() == best[:, :k].tolist()
+        np.testing.assert_equal(top_k(np.where(scores > -np.inf, scores, np.nan), k), (items, values))
