@@ -105,7 +105,9 @@ class Objective(nn.Module):
         windows, place = batch.windows, self._place
         codes = self._renumber(windows.item, windows.earlier_item, batch.shown, batch.click_item, negatives)
         ids = self.ids[codes]
-        visible_ids = ids.masked_fill(self.uniform(len(ids)) < self.hidden_chance[codes], UNKNOWN)
+        # A GPU puts the table's rows in no set order, so there each item of the catalogue has its own draw.
+        draws = self.uniform(len(ids)) if codes.is_cpu else self.uniform(len(self.ids))[codes]
+        visible_ids = ids.masked_fill(draws < self.hidden_chance[codes], UNKNOWN)
         table = self.network.items(visible_ids, self.item_tags[ids], self.item_dense[ids])
         untimed = self.uniform(len(windows.item)) < _UNTIMED_SHARE
         windows = replace(
