@@ -28,12 +28,13 @@ class NeuralReading(Reading):
         super().__init__(model, model.readable(requests), snapshot)
         self.catalogue = model.catalogue(snapshot)
         self.reranks = model.reranker is not None
+        # Python 3.11's cached_property would let only one thread at a time work out these two.
         self._encoded: tuple[Tensor, Tensor] | None = None
+        self._paired: list[tuple[slice, PairTerms]] = []
 
     @torch.no_grad()
     def _encode(self) -> tuple[Tensor, Tensor]:
         """The states, and [requests, heads, width] queries: each head scores an item by a dot product."""
-        # Python 3.11's cached_property would let only one thread at a time run any network.
         if self._encoded is None:
             network, (windows, moments) = self.model.network, self.model.present(self.requests, share=True)
             states = network.final_states(windows, moments, self.catalogue.table)
@@ -48,13 +49,14 @@ class NeuralReading(Reading):
     def _queries(self) -> Tensor:
         return self._encode()[1]
 
-    @cached_property
+    @property
     def _pairs(self) -> list[tuple[slice, PairTerms]]:
         histories = self.requests.histories
-        return [
+        self._paired = self._paired or [
             (REPEAT_TERMS, Repeats(histories, len(self.snapshot.items))),
             (NEIGHBOUR_TERMS, self.catalogue.items.neighbours.ties(histories)),
         ]
+        return self._paired
 
     @cached_property
     def _click_rates(self) -> Tensor:

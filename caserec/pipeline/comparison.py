@@ -21,7 +21,7 @@ from caserec.pipeline.progress import Progress
 from caserec.pipeline.rounds import AUGMENTED, CONTROL
 from caserec.serving.click_probability import MODEL_ALONE
 from caserec.serving.recommender import Recommender
-from caserec.serving.threads import in_threads
+from caserec.threads import in_threads
 from caserec.tuning.calibration import calibrated
 
 _ORDER = ("caserec", AUGMENTED, CONTROL, *NEURAL_BASELINES, "ease", "trending", "popularity")

@@ -20,8 +20,8 @@ from caserec.pipeline.experiment import Experiment
 from caserec.pipeline.files import FileStore
 from caserec.pipeline.fitting import FINE_TUNING_RATE, Fitted, blended
 from caserec.pipeline.progress import Progress, say
-from caserec.serving.threads import in_threads
 from caserec.storage import pack, unpack
+from caserec.threads import in_threads
 from caserec.training.loop import train
 from caserec.training.priors import PriorTable
 from caserec.training.trainer import TrainingData

@@ -10,8 +10,8 @@ import torch
 from caserec.histories import UNKNOWN, Histories, Requests, Vocabulary, ranges
 from caserec.models.base import Model, Reading
 from caserec.serving.click_probability import Calibration
-from caserec.serving.threads import in_threads
 from caserec.serving.top_k import LOWEST_SCORE, top_k
+from caserec.threads import in_threads
 from caserec.trends import Snapshot
 
 SeenFilter = Literal["shown", "clicked", "nothing"]

@@ -15,6 +15,7 @@ from caserec.errors import require
 from caserec.histories import Histories, Vocabulary
 from caserec.models.backbone import Dropout
 from caserec.models.neural import NeuralModel
+from caserec.threads import stop_if_abandoned
 from caserec.training.baselines.objectives import objective_for
 from caserec.training.batches import Cut
 from caserec.training.devices import compute_dtype
@@ -123,6 +124,7 @@ class Trainer:
         self.sampler.shuffle()
         self.total_loss.zero_()
         for done, index in enumerate(order, 1):
+            stop_if_abandoned()
             self._step(*plan[index])
             if self.steps % _AVERAGE_EVERY == 0 or done == len(order):
                 # The average spans an epoch, but must soon forget weights that started at random.

@@ -13,6 +13,7 @@ from caserec.models.blend import TERMS
 from caserec.models.prior import RESPONSE
 from caserec.models.scoring import NeuralReading
 from caserec.serving.recommender import SHORTLIST, Recommender, batches
+from caserec.threads import stop_if_abandoned
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def shortlists(recommender: Recommender, cases: Cases, for_reranker: bool) -> Sh
     parts, users = [], []
     for which, requests, snapshot in cases.periods():
         for batch in batches(requests, len(snapshot.items)):
+            stop_if_abandoned()
             reading, items, log_share = recommender.shortlist(
                 requests.select(batch), snapshot, SHORTLIST, as_shares=True
             )

@@ -1,11 +1,15 @@
+import queue
 import threading
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
 import torch
 
 from caserec.pipeline import fitting, rounds
-from caserec.serving.threads import in_threads
+from caserec.threads import in_threads
+from caserec.training.loop import train
+from caserec.tuning.blend import fit_blend
 from tests.models.test_contract import experiment, trend
 
 
@@ -35,6 +39,37 @@ def test_a_failure_reaches_the_caller_and_gives_the_threads_back(four_threads):
     later.start()
     later.join()
     assert seen == [4]
+
+
+@pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("job", ["training", "ranking", "blending"])
+def test_a_failure_stops_the_pieces_that_are_still_running(four_threads, failure, job):
+    run = experiment("noise")
+    model = fitting.starting_model(run, run.settings.sasrec, None)
+    carry_on = {
+        "training": lambda: train(
+            model, run.training_data(None, run.settings.sasrec), run.settings.sasrec, 0
+        ),
+        "ranking": lambda: run.validate(model),
+        "blending": lambda: fit_blend(model, run.recommender(model), run.validation),
+    }[job]
+    started, reported, outcome = threading.Event(), threading.Event(), queue.Queue()
+
+    def work(fails):
+        if fails:
+            started.wait(30)
+            raise failure
+        started.set()
+        reported.wait(30)
+        try:
+            outcome.put(carry_on())
+        except CancelledError:
+            outcome.put("stopped")
+
+    with pytest.raises(failure):
+        in_threads(work, [False, True])
+    reported.set()
+    assert outcome.get(timeout=30) == "stopped"
 
 
 def test_lists_are_the_same_on_one_thread_and_on_several(four_threads, monkeypatch):
