@@ -58,6 +58,8 @@ RECTOOLS = {
 }
 _ROLLOUT_BLOCKS = 8
 _CHECKS_PER_EPOCH = 10
+# RecTools' curve is level above this share of its best, so chance picks its best epoch, often a late one.
+_LEVEL = 0.98
 
 
 class Reached(Exception):
@@ -93,8 +95,7 @@ class Speed:
 
     def accuracy(self) -> Iterator[str]:
         """Ours counts from the ingested log: the spectral start too. It has no blend or reranker yet."""
-        best = int(np.argmax(self.peer.ndcg))
-        theirs, wanted = sum(self.peer.epoch_seconds[: best + 1]), self.peer.ndcg[best]
+        wanted = max(self.peer.ndcg)
         run, settings = self.run, self.run.settings.recommender
         curve: list[float] = []
         validating: list[float] = []
@@ -117,10 +118,12 @@ class Speed:
             yield f"The default never reached RecTools' {wanted:.4f}: its best was {max(curve):.4f}"
         except Reached:
             ours = time.perf_counter() - started - sum(validating)
-            yield (
-                f"To NDCG@10 {wanted:.4f}: RecTools {theirs:.0f} s (epoch {best + 1}), ours {ours:.1f} s "
-                f"({len(curve) / _CHECKS_PER_EPOCH} epochs, {curve[-1]:.4f}): {theirs / ours:.1f} × less"
-            )
+            epochs = len(curve) / _CHECKS_PER_EPOCH
+            yield f"Ours passed RecTools' {wanted:.4f} in {ours:.1f} s ({epochs} epochs, {curve[-1]:.4f})"
+            for share in (1, _LEVEL):
+                needed = int(np.argmax(np.array(self.peer.ndcg) >= share * wanted)) + 1
+                theirs = sum(self.peer.epoch_seconds[:needed])
+                yield _beside(f"Against {share:.0%} of it, at RecTools' epoch {needed}", ours, theirs)
 
     def epochs(self) -> Iterator[str]:
         recipes = {
