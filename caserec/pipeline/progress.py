@@ -5,6 +5,8 @@ import time
 from tqdm import tqdm
 
 _SECONDS_BETWEEN_LINES = 15
+# Until one of these, start-up and waiting for a core would make a minute's work look like hours.
+_SHARE_TO_ESTIMATE, _SECONDS_TO_ESTIMATE = 0.15, 300
 
 
 def say(message: str) -> None:
@@ -24,10 +26,12 @@ class Progress:
         if share <= 0 or (not figures and now - self.last_line < _SECONDS_BETWEEN_LINES):
             return
         self.last_line = now
-        left = tqdm.format_interval((now - self.started) * (1 - share) / share)
+        spent, left = now - self.started, ""
+        if share >= _SHARE_TO_ESTIMATE or spent >= _SECONDS_TO_ESTIMATE:
+            left = f", {self.bound}{tqdm.format_interval(spent * (1 - share) / share)} left"
         details = "".join(
             f", {name} {value:.4g}"
             for name, value in (figures or {}).items()
             if name not in ("score", "batches")
         )
-        say(f"{self.name}: {share:.0%}, {self.bound}{left} left{details}")
+        say(f"{self.name}: {share:.0%}{left}{details}")
