@@ -21,6 +21,7 @@ from caserec.pipeline.experiment import Experiment
 from caserec.training.trainer import Trainer
 
 _CASES = 500
+_SECONDS_OF_EPOCHS = 20  # at least, so that a shared machine's changes of speed average out
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,11 @@ def measure(shape: Shape) -> dict[str, float]:
     Trainer(
         model, replace(data, logged=data.logged.select(slice(60_000 // shape.length))), settings, 0
     ).epoch(lambda _: None)
-    trainer, started = Trainer(model, data, settings, 0), time.perf_counter()
-    trainer.epoch(lambda _: None)
-    epoch, training_peak, steps = time.perf_counter() - started, _peak_gb(), trainer.steps
+    trainer, started, epochs = Trainer(model, data, settings, 0), time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < _SECONDS_OF_EPOCHS:
+        trainer.epoch(lambda _: None)
+        epochs += 1
+    epoch, training_peak, steps = seconds / epochs, _peak_gb(), trainer.steps / epochs
     del trainer
     cases = run.validation.sample(_CASES)
     started = time.perf_counter()

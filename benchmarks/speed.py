@@ -134,7 +134,7 @@ class Speed:
         for name, settings in recipes.items():
             model = NeuralModel.untrained(settings, self.run.rewards, self.run.replay.end_of_training, None)
             trainer = Trainer(model, self.run.training_data(None, settings), settings, 0)
-            ours = min(timed(lambda trainer=trainer: trainer.epoch(lambda _: None)) for _ in range(2))
+            ours = median(timed(lambda trainer=trainer: trainer.epoch(lambda _: None)) for _ in range(3))
             yield _beside(f"An epoch of {name}", ours, self.peer_epoch)
 
     def rollouts(self) -> Iterator[str]:
