@@ -58,8 +58,8 @@ RECTOOLS = {
 }
 _ROLLOUT_BLOCKS = 8
 _CHECKS_PER_EPOCH = 10
-# RecTools' curve is level above this share of its best, so chance picks its best epoch, often a late one.
-_LEVEL = 0.98
+# RecTools' curve is nearly level above this share of its best, so chance picks its best epoch, often a late one.
+_LEVEL = 0.95
 
 
 class Reached(Exception):
