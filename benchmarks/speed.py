@@ -58,7 +58,7 @@ RECTOOLS = {
 }
 _ROLLOUT_BLOCKS = 8
 _CHECKS_PER_EPOCH = 10
-# RecTools' curve is nearly level above this share of its best, so chance picks its best epoch, often a late one.
+# Above this share of its best, RecTools' curve is nearly level, and chance picks its best epoch.
 _LEVEL = 0.95
 
 
